@@ -1,0 +1,1 @@
+//! A Rust client of the host, and the front ends built on it.

@@ -1,0 +1,1 @@
+//! Events, settings, policy and the state machine of a thread.

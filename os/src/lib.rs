@@ -1,0 +1,9 @@
+//! All that differs by operating system: the sandbox, process trees, local sockets, locks and syncing.
+//!
+//! This crate knows nothing of threads, turns or the protocol.
+
+pub mod daemon;
+pub mod files;
+pub mod folder;
+pub mod process;
+pub mod socket;

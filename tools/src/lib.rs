@@ -1,0 +1,1 @@
+//! The shell and patch tools.

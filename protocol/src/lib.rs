@@ -1,1 +1,41 @@
-//! Wire types and JSON-RPC framing.
+//! The Codex App Server protocol as Rust types, with its JSON-RPC framing.
+//!
+//! This crate does no I/O and knows nothing of how threads are stored or run. Optional fields are written as
+//! `null`, never left out, because strict clients wait for them; only Rookery's own additions are omitted.
+
+mod approval;
+pub mod attach;
+mod handshake;
+mod ids;
+mod item;
+mod method;
+mod model;
+mod notification;
+pub mod rpc;
+mod settings;
+mod status;
+mod thread;
+mod thread_pages;
+mod turn;
+
+pub use approval::*;
+pub use handshake::*;
+pub use ids::*;
+pub use item::*;
+pub use method::*;
+pub use model::*;
+pub use notification::*;
+pub use settings::*;
+pub use status::*;
+pub use thread::*;
+pub use thread_pages::*;
+pub use turn::*;
+
+/// The Codex release whose protocol this is.
+pub const PROTOCOL_LEVEL: &str = "0.177.4";
+
+/// Rookery's own version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Text that is shared, not copied, on its way from the log to the wire.
+pub type Text = std::sync::Arc<str>;

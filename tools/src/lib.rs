@@ -1,1 +1,3 @@
-//! The shell and patch tools.
+//! The agent's tools. They enforce what the policy decided, and never decide it.
+
+pub mod patch;

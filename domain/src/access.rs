@@ -1,0 +1,81 @@
+//! What a turn takes from the connection that runs it. It lives in memory only, and is never logged.
+
+use std::{ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration};
+
+/// A provider's address and key, and the environment of commands, which always travel together.
+#[derive(Debug, Clone)]
+pub struct Access {
+    pub endpoint: Arc<Endpoint>,
+    pub environment: Arc<Environment>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Endpoint {
+    /// The provider's id in the configuration.
+    pub provider: String,
+    pub wire_api: WireApi,
+    /// Without the API's own path, such as `/responses`.
+    pub base_url: String,
+    pub query: Vec<(String, String)>,
+    /// Sent as a bearer token.
+    pub key: Option<Secret>,
+    pub headers: Vec<(String, Secret)>,
+    pub network: Network,
+    /// How often a failed call is sent again.
+    pub max_retries: u32,
+    /// How long the provider may stay silent.
+    pub idle_timeout: Duration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum WireApi {
+    Responses,
+}
+
+/// Proxy and certificate settings. HTTP connections are shared only where these are equal.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Network {
+    pub http_proxy: Option<Secret>,
+    pub https_proxy: Option<Secret>,
+    pub no_proxy: Option<String>,
+    /// `SSL_CERT_FILE` and `SSL_CERT_DIR`, which replace the system's roots.
+    pub cert_file: Option<PathBuf>,
+    pub cert_dirs: Vec<PathBuf>,
+    /// `CODEX_CA_CERTIFICATE`, which adds to them.
+    pub extra_cert_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub struct Environment {
+    /// All that a command sees. Provider keys are already gone from it.
+    pub variables: Vec<(OsString, OsString)>,
+    /// A POSIX shell, by its absolute path.
+    pub shell: PathBuf,
+    pub tmpdir: Option<PathBuf>,
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Environment").field("shell", &self.shell).finish_non_exhaustive()
+    }
+}
+
+/// Text that cannot be printed or serialised by accident.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Secret(String);
+
+impl Secret {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn expose(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Secret {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("[secret]")
+    }
+}

@@ -1,0 +1,131 @@
+//! A thread's settings. They are in its log, so they hold no secret.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Settings {
+    pub cwd: PathBuf,
+    pub provider: String,
+    pub model: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub effort: Option<String>,
+    /// `auto`, `concise`, `detailed` or `none`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub summary: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verbosity: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service_tier: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+    pub sandbox: Sandbox,
+    pub approval: Approval,
+    pub reviewer: Reviewer,
+}
+
+impl Settings {
+    /// Names the model that can open the sealed reasoning made under these settings.
+    pub fn origin(&self) -> String {
+        format!("{}/{}", self.provider, self.model)
+    }
+
+    pub fn changed(&self, change: &SettingsChange) -> Self {
+        let (old, new) = (self.clone(), change.clone());
+        Self {
+            cwd: new.cwd.unwrap_or(old.cwd),
+            provider: new.provider.unwrap_or(old.provider),
+            model: new.model.unwrap_or(old.model),
+            effort: new.effort.or(old.effort),
+            summary: new.summary.or(old.summary),
+            verbosity: new.verbosity.or(old.verbosity),
+            service_tier: new.service_tier.or(old.service_tier),
+            context_window: new.context_window.or(old.context_window),
+            sandbox: new.sandbox.unwrap_or(old.sandbox),
+            approval: new.approval.unwrap_or(old.approval),
+            reviewer: new.reviewer.unwrap_or(old.reviewer),
+        }
+    }
+}
+
+/// The settings that a request or a layer of configuration names. The rest stay as they are.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct SettingsChange {
+    pub cwd: Option<PathBuf>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub summary: Option<String>,
+    pub verbosity: Option<String>,
+    pub service_tier: Option<String>,
+    pub context_window: Option<u64>,
+    pub sandbox: Option<Sandbox>,
+    pub approval: Option<Approval>,
+    pub reviewer: Option<Reviewer>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sandbox {
+    ReadOnly {
+        network: bool,
+    },
+    WorkspaceWrite(Workspace),
+    /// The client says that the whole host is confined already.
+    External {
+        network: bool,
+    },
+    FullAccess,
+}
+
+impl Sandbox {
+    pub fn confines(&self) -> bool {
+        matches!(self, Self::ReadOnly { .. } | Self::WorkspaceWrite(_))
+    }
+}
+
+/// What `workspace-write` allows besides writing in the cwd.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Workspace {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extra_roots: Vec<PathBuf>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exclude_tmpdir: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub exclude_slash_tmp: bool,
+}
+
+/// When the user is asked.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Approval {
+    /// Before every command and patch.
+    Untrusted,
+    /// When the agent wants to leave the sandbox.
+    OnRequest,
+    /// As `OnRequest`, for the kinds that are switched on. The others are refused.
+    Granular(ApprovalKinds),
+    Never,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ApprovalKinds {
+    pub sandbox_approval: bool,
+    pub rules: bool,
+    pub mcp_elicitations: bool,
+    pub request_permissions: bool,
+    pub skill_approval: bool,
+}
+
+/// Who answers approvals.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reviewer {
+    User,
+    Automatic,
+}

@@ -1,0 +1,86 @@
+//! Requests from the server to the client.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{CommandAction, ItemId, ThreadId, TurnId};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "method", content = "params")]
+pub enum ServerRequest {
+    #[serde(rename = "item/commandExecution/requestApproval")]
+    CommandApproval(CommandApprovalParams),
+    #[serde(rename = "item/fileChange/requestApproval")]
+    FileChangeApproval(FileChangeApprovalParams),
+}
+
+/// What every approval says.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalSubject {
+    pub thread_id: ThreadId,
+    pub turn_id: TurnId,
+    pub item_id: ItemId,
+    pub started_at_ms: u64,
+    pub reason: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CommandApprovalParams {
+    #[serde(flatten)]
+    pub subject: ApprovalSubject,
+    pub command: String,
+    pub cwd: PathBuf,
+    pub command_actions: Vec<CommandAction>,
+    pub proposed_execpolicy_amendment: Option<Vec<String>>,
+    pub available_decisions: Vec<ApprovalDecision>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct FileChangeApprovalParams {
+    #[serde(flatten)]
+    pub subject: ApprovalSubject,
+    pub grant_root: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ApprovalResponse {
+    pub decision: ApprovalDecision,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ApprovalDecision {
+    Accept,
+    /// Also allows the same command, or changes to the same files, for the rest of the thread.
+    AcceptForSession,
+    /// Also allows commands that start with these words, for the rest of the thread.
+    AcceptWithExecpolicyAmendment {
+        execpolicy_amendment: Vec<String>,
+    },
+    ApplyNetworkPolicyAmendment {
+        network_policy_amendment: NetworkPolicyAmendment,
+    },
+    Decline,
+    /// Declines, and interrupts the turn.
+    Cancel,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct NetworkPolicyAmendment {
+    pub host: String,
+    pub action: NetworkRuleAction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum NetworkRuleAction {
+    Allow,
+    Deny,
+}

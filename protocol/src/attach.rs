@@ -1,0 +1,52 @@
+//! How a process attaches to its home's host: one line each way, and then the protocol.
+//!
+//! Apps pin their own binaries, so any release must attach to any host: fields are only ever added here.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+/// What a connection brings with it. The host itself has no cwd, environment or flags.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Hello {
+    /// The attaching binary's version. An idle host gives way to a newer one.
+    pub version: String,
+    pub cwd: PathBuf,
+    pub env: Vec<(OsText, OsText)>,
+    /// The `-c key=value` flags, in order.
+    pub overrides: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "camelCase")]
+pub enum Welcome {
+    Attached,
+    /// The host is on its way out: start another.
+    Leaving,
+    Refused {
+        reason: String,
+    },
+}
+
+/// An environment's names and values are nearly always Unicode, but need not be.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum OsText {
+    Unicode(String),
+    Native(OsString),
+}
+
+impl From<OsString> for OsText {
+    fn from(text: OsString) -> Self {
+        text.into_string().map_or_else(Self::Native, Self::Unicode)
+    }
+}
+
+impl From<OsText> for OsString {
+    fn from(text: OsText) -> Self {
+        match text {
+            OsText::Unicode(text) => text.into(),
+            OsText::Native(text) => text,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Every request that a client can make, with the type of its answer.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::*;
+
+/// The parameters of a method.
+pub trait Request: Serialize + DeserializeOwned + JsonSchema + Send + 'static {
+    const METHOD: &'static str;
+    type Response: Serialize + DeserializeOwned + JsonSchema + Send;
+
+    /// The thread that it is about. One connection's requests about one thread are served in order.
+    fn thread(&self) -> Option<ThreadId> {
+        None
+    }
+}
+
+/// The answer that only says "done".
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Empty {}
+
+macro_rules! requests {
+    ($($method:literal: $params:ident $([$thread:ident])? => $response:ty,)*) => {$(
+        impl Request for $params {
+            const METHOD: &'static str = $method;
+            type Response = $response;
+
+            $(fn thread(&self) -> Option<ThreadId> {
+                Some(self.$thread)
+            })?
+        }
+    )*};
+}
+
+requests! {
+    "initialize": InitializeParams => InitializeResponse,
+    "thread/start": ThreadStartParams => ThreadOpenResponse,
+    "thread/resume": ThreadResumeParams[thread_id] => ThreadOpenResponse,
+    "thread/fork": ThreadForkParams[thread_id] => ThreadOpenResponse,
+    "thread/read": ThreadReadParams[thread_id] => ThreadResponse,
+    "thread/list": ThreadListParams => ThreadsPage,
+    "thread/loaded/list": ThreadLoadedListParams => ThreadLoadedListResponse,
+    "thread/turns/list": ThreadTurnsListParams[thread_id] => TurnsPage,
+    "thread/items/list": ThreadItemsListParams[thread_id] => ItemsPage,
+    "thread/archive": ThreadArchiveParams[thread_id] => Empty,
+    "thread/unarchive": ThreadUnarchiveParams[thread_id] => ThreadResponse,
+    "thread/delete": ThreadDeleteParams[thread_id] => Empty,
+    "thread/revert": ThreadRevertParams[thread_id] => ThreadRevertResponse,
+    "thread/unsubscribe": ThreadUnsubscribeParams[thread_id] => ThreadUnsubscribeResponse,
+    "thread/name/set": ThreadSetNameParams[thread_id] => Empty,
+    "turn/start": TurnStartParams[thread_id] => TurnStartResponse,
+    "turn/steer": TurnSteerParams[thread_id] => TurnSteerResponse,
+    "turn/interrupt": TurnInterruptParams[thread_id] => Empty,
+    "model/list": ModelListParams => ModelListResponse,
+    "server/status": ServerStatusParams => ServerStatusResponse,
+}

@@ -1,0 +1,97 @@
+//! `server/status`: a look inside the host.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{SandboxKind, ThreadId, TurnId};
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerStatusParams {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ServerStatusResponse {
+    pub version: String,
+    pub pid: u32,
+    pub home: PathBuf,
+    pub uptime_ms: u64,
+    pub sandbox: SandboxKind,
+    pub connections: Vec<ConnectionStatus>,
+    pub store: StoreStatus,
+    pub scheduler: SchedulerStatus,
+    /// Restarts of threads since the host started.
+    pub restarts: u64,
+    pub threads: Vec<ThreadNode>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ConnectionStatus {
+    pub client: String,
+    pub threads: usize,
+    /// What the client has not read yet.
+    pub queued_bytes: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct StoreStatus {
+    pub disk_bytes: u64,
+    /// Commits that wait for the log's writer.
+    pub queued_commits: usize,
+    pub commits: u64,
+    pub syncs: u64,
+    /// Why nothing can be written, while that is so.
+    pub failure: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct SchedulerStatus {
+    pub running_turns: usize,
+    pub providers: Vec<ProviderStatus>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ProviderStatus {
+    pub provider: String,
+    pub streaming: usize,
+    /// Calls that wait for their retry.
+    pub waiting: usize,
+}
+
+/// A loaded thread in the supervision tree.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadNode {
+    pub thread_id: ThreadId,
+    pub health: ThreadHealth,
+    pub restarts: u32,
+    pub last_failure: Option<String>,
+    pub turn_id: Option<TurnId>,
+    pub subscribers: usize,
+    pub queued_requests: usize,
+    pub pending_approvals: usize,
+    pub children: Vec<ChildKind>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ThreadHealth {
+    Starting,
+    Running,
+    Restarting,
+    Quarantined,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ChildKind {
+    ModelCall,
+    Command,
+    Patch,
+}

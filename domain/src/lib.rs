@@ -1,12 +1,29 @@
 //! What a thread is: its events, its settings, the policy, and the state machine that runs its turns.
 //!
 //! This crate does no I/O, and reads neither a clock nor a source of randomness.
+//!
+//! [`machine::decide`] turns an input into events and effects. Everything else is a fold over those events:
+//! [`ThreadState`] for the machine, [`Summary`] for lists, [`Conversation`] for the model, and [`wire`] for clients.
 
 mod access;
+mod action;
 mod content;
+mod conversation;
+mod event;
+pub mod machine;
+pub mod policy;
+pub mod prompt;
 mod settings;
+mod state;
+mod summary;
+pub mod wire;
 
 pub use access::*;
+pub use action::*;
 pub use content::*;
+pub use conversation::Conversation;
+pub use event::*;
 pub use rookery_protocol::{ItemId, Text, ThreadId, TurnId};
 pub use settings::*;
+pub use state::*;
+pub use summary::*;

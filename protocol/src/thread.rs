@@ -37,6 +37,9 @@ pub struct Thread {
     #[serde(flatten)]
     pub unused: UnusedThreadFields,
     pub turns: Vec<Turn>,
+    /// How far the log had come when this was read: a cursor for `afterSeq`. Lists leave it out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seq: Option<u64>,
 }
 
 /// Fields of Codex's that Rookery has no value for.

@@ -1,0 +1,152 @@
+//! What a tool call means, and how it ended.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{FileChange, Text};
+
+pub const EXEC_COMMAND: &str = "exec_command";
+pub const APPLY_PATCH: &str = "apply_patch";
+
+const DEFAULT_TIMEOUT_MS: u64 = 5 * 60 * 1000;
+const MAX_TIMEOUT_MS: u64 = 12 * 60 * 60 * 1000;
+const BYTES_PER_TOKEN: usize = 4;
+const DEFAULT_OUTPUT_TOKENS: usize = 8_000;
+/// How much of a command's output is kept, half from its start and half from its end.
+pub const KEPT_OUTPUT_BYTES: usize = 128 << 10;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    Command(Command),
+    Patch(PatchPlan),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Command {
+    pub script: Text,
+    pub shell: PathBuf,
+    pub login: bool,
+    pub cwd: PathBuf,
+    pub timeout_ms: u64,
+    /// How many bytes of output the model is shown.
+    pub output_limit: usize,
+    /// Present when the model asks to leave the sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escalation: Option<Escalation>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub justification: Option<String>,
+    /// First words that the model proposes to allow from now on.
+    pub prefix: Option<Vec<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct PatchPlan {
+    pub changes: Vec<FileChange>,
+    /// The real paths that it writes. The patch fails if these differ when it runs.
+    pub targets: Vec<PathBuf>,
+    /// Whether the sandbox would let a command write them all.
+    pub within_sandbox: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// A command's process tree is gone.
+    Exited(Exit),
+    Patched,
+    /// It could not be done, and changed nothing.
+    Failed(String),
+    /// The user or the policy said no.
+    Declined(String),
+    /// The turn ended first.
+    NotRun,
+    /// It started, and its result was lost.
+    Unknown,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub code: i32,
+    pub output: Text,
+    pub duration_ms: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub killed: Option<Killed>,
+    /// Protected paths that it changed, and that were put back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub undone: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Killed {
+    TimedOut,
+    TurnStopped,
+}
+
+impl Exit {
+    pub fn succeeded(&self) -> bool {
+        self.code == 0 && self.killed.is_none() && self.undone.is_empty()
+    }
+}
+
+/// The arguments of `exec_command`. Models fill unused ones with null.
+#[derive(Deserialize)]
+struct Arguments {
+    cmd: Text,
+    workdir: Option<PathBuf>,
+    login: Option<bool>,
+    timeout_ms: Option<f64>,
+    max_output_tokens: Option<f64>,
+    sandbox_permissions: Option<String>,
+    justification: Option<String>,
+    prefix_rule: Option<Vec<String>>,
+}
+
+impl Command {
+    /// Reads a call's arguments. The error is for the model.
+    pub fn parse(arguments: &str, cwd: &Path, shell: &Path) -> Result<Self, String> {
+        let arguments: Arguments = serde_json::from_str(arguments).map_err(|cause| {
+            format!("The arguments of {EXEC_COMMAND} are not valid: {cause:.300}", cause = cause.to_string())
+        })?;
+        if arguments.cmd.trim().is_empty() || arguments.cmd.contains('\0') {
+            return Err("`cmd` must be a shell command, not empty and without NUL characters.".into());
+        }
+        let tokens = arguments.max_output_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize);
+        let timeout_ms = arguments.timeout_ms.filter(|ms| *ms >= 1.0).map_or(DEFAULT_TIMEOUT_MS, |ms| ms as u64);
+        Ok(Self {
+            script: arguments.cmd,
+            shell: shell.to_owned(),
+            login: arguments.login.unwrap_or(false),
+            cwd: cwd.join(arguments.workdir.unwrap_or_default()).components().collect(),
+            timeout_ms: timeout_ms.min(MAX_TIMEOUT_MS),
+            output_limit: tokens.saturating_mul(BYTES_PER_TOKEN).clamp(256, KEPT_OUTPUT_BYTES),
+            escalation: (arguments.sandbox_permissions.as_deref() == Some("require_escalated"))
+                .then_some(Escalation { justification: arguments.justification, prefix: arguments.prefix_rule }),
+        })
+    }
+
+    pub fn shell_flag(&self) -> &'static str {
+        if self.login { "-lc" } else { "-c" }
+    }
+
+    /// The command line, as a user could paste it.
+    pub fn display(&self) -> String {
+        shlex::try_join([&*self.shell.to_string_lossy(), self.shell_flag(), &self.script])
+            .unwrap_or_else(|_| self.script.to_string())
+    }
+}
+
+/// The patch in a call of `apply_patch`. Some models wrap it in JSON although the tool takes plain text.
+pub fn patch_text(input: &Text) -> Text {
+    #[derive(Deserialize)]
+    struct Wrapped {
+        #[serde(alias = "patch")]
+        input: Text,
+    }
+    serde_json::from_str::<Wrapped>(input).map_or_else(|_| input.clone(), |wrapped| wrapped.input)
+}

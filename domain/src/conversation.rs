@@ -1,0 +1,125 @@
+//! The history that a model is sent, derived from the log.
+//!
+//! Entries are only ever appended, so each request starts with the one before and prompt caches hit. Every prefix
+//! of the log after which the model is called gives a valid request: each call has its result, and no message is empty.
+
+use std::{collections::HashMap, mem, sync::Arc};
+
+use crate::{
+    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Output, Part, Record, Seq, Settings, Text,
+    ToolCall, UserContent, UserMessage, prompt,
+};
+
+/// Holds only what is not yet known to belong in the history.
+#[derive(Debug, Clone, Default)]
+pub struct Conversation {
+    settings: Option<Arc<Settings>>,
+    /// What the model was last told of its surroundings.
+    told: Option<Text>,
+    /// These wait for a place where they do not part a call from its result.
+    notes: Vec<Text>,
+    queued_input: HashMap<Seq, Arc<UserMessage>>,
+    response: Vec<Output>,
+    calls: HashMap<ItemId, AwaitedResult>,
+}
+
+#[derive(Debug, Clone)]
+struct AwaitedResult {
+    call_id: String,
+    format: CallFormat,
+    output_limit: usize,
+}
+
+impl Conversation {
+    /// Takes the log's next record, and gives `add` the entries that follow from it.
+    pub fn push(&mut self, record: &Record, add: &mut impl FnMut(Entry)) {
+        match &record.event {
+            Event::Opened { summary, .. } => self.settings = Some(summary.settings.clone()),
+            Event::Configured(settings) => self.settings = Some(settings.clone()),
+            Event::Instructed(text) => add(Entry::Instructions(text.clone())),
+            Event::Equipped(tools) => add(Entry::Tools(tools.clone())),
+            Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
+            Event::UserSaid(message) => self.add_user_message(message, add),
+            Event::InputQueued(message) => drop(self.queued_input.insert(record.seq, message.clone())),
+            Event::InputDelivered { queued } => {
+                if let Some(message) = self.queued_input.remove(queued) {
+                    self.add_user_message(&message, add);
+                }
+            }
+            Event::AgentSaid { message, .. } if !message.text.trim().is_empty() => {
+                self.response.push(Output::Message(message.clone()));
+            }
+            Event::AgentThought { reasoning, .. } => self.response.push(Output::Reasoning(reasoning.clone())),
+            Event::ToolCalled(call) => self.response.push(Output::Call(ToolCall::clone(call))),
+            Event::ModelFinished(_) => self.add_response(add),
+            Event::ModelFailed { will_retry: true, .. } => self.response.clear(),
+            Event::TurnContinued { .. } => {
+                self.response.clear();
+                self.add_notes(add);
+            }
+            Event::ToolPlanned { item, action } => {
+                if let (Some(awaited), Action::Command(command)) = (self.calls.get_mut(item), &**action) {
+                    awaited.output_limit = command.output_limit;
+                }
+            }
+            Event::ToolFinished { item, outcome, .. } => {
+                if let Some(AwaitedResult { call_id, format, output_limit }) = self.calls.remove(item) {
+                    add(Entry::Result { call_id, format, output: prompt::result(outcome, output_limit) });
+                    self.add_notes(add);
+                }
+            }
+            Event::TurnEnded { ending, .. } => {
+                self.add_cut_off_text(add);
+                if *ending == Ending::Interrupted {
+                    self.notes.push(prompt::INTERRUPTED.into());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {
+        self.add_cut_off_text(add);
+        self.add_notes(add);
+        add(Entry::User(message.parts.iter().filter_map(user_content).collect()));
+    }
+
+    fn add_response(&mut self, add: &mut impl FnMut(Entry)) {
+        // Providers refuse reasoning that leads to nothing.
+        while self.response.pop_if(|output| matches!(output, Output::Reasoning(_))).is_some() {}
+        for output in mem::take(&mut self.response) {
+            if let Output::Call(ToolCall { id, call_id, format, .. }) = &output {
+                let awaited =
+                    AwaitedResult { call_id: call_id.clone(), format: *format, output_limit: KEPT_OUTPUT_BYTES };
+                self.calls.insert(*id, awaited);
+            }
+            add(Entry::Output(output));
+        }
+    }
+
+    /// Of a response that will not be asked for again, the model keeps what the user read.
+    fn add_cut_off_text(&mut self, add: &mut impl FnMut(Entry)) {
+        self.response.retain(|output| matches!(output, Output::Message(_)));
+        self.add_response(add);
+    }
+
+    fn add_notes(&mut self, add: &mut impl FnMut(Entry)) {
+        if !self.calls.is_empty() {
+            return;
+        }
+        let surroundings = self.settings.take().map(|settings| Text::from(prompt::surroundings(&settings)));
+        if let Some(surroundings) = surroundings.filter(|now| Some(now) != self.told.as_ref()) {
+            add(Entry::Note(self.told.insert(surroundings).clone()));
+        }
+        self.notes.drain(..).map(Entry::Note).for_each(add);
+    }
+}
+
+fn user_content(part: &Part) -> Option<UserContent> {
+    match part {
+        Part::Text { text, .. } => (!text.trim().is_empty()).then(|| UserContent::Text(text.clone())),
+        Part::Image { url, detail, .. } => Some(UserContent::Image { url: url.clone(), detail: detail.clone() }),
+        Part::Skill { name, path } => Some(UserContent::Text(format!("Use the skill {name}: read {path}").into())),
+        Part::Mention { name, path } => Some(UserContent::Text(format!("{name} refers to {path}").into())),
+    }
+}

@@ -1,0 +1,175 @@
+//! The log's vocabulary. These types are the stored format: a change must still read what was written before.
+
+use std::{fmt, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Action, AgentMessage, ItemId, Json, Outcome, Reasoning, Settings, Summary, Text, ToolCall, ToolSpec, TurnError,
+    TurnId, Usage, UserMessage, policy::Grant,
+};
+
+/// An event, with its place in a thread's log.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub seq: Seq,
+    pub at: Millis,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<TurnId>,
+    pub event: Event,
+}
+
+/// A position in a thread's log. It only grows, and skips what a revert or a fork left behind.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Seq(pub u64);
+
+impl Seq {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    pub fn previous(self) -> Self {
+        Self(self.0.saturating_sub(1))
+    }
+}
+
+impl fmt::Display for Seq {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
+/// Unix time in milliseconds.
+pub type Millis = u64;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    /// The first event of every segment. It says all that lists need, since what came before may be another thread's.
+    Opened {
+        cause: Opening,
+        summary: Box<Summary>,
+    },
+    Configured(Arc<Settings>),
+    /// The system prompt.
+    Instructed(Text),
+    /// The app's own instructions.
+    Briefed(Text),
+    Equipped(Arc<[ToolSpec]>),
+    Named(String),
+    Archived,
+    Unarchived,
+
+    TurnStarted {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        output_schema: Option<Json>,
+    },
+    UserSaid(Arc<UserMessage>),
+    /// Input that steers the turn. It waits for the end of the current step.
+    InputQueued(Arc<UserMessage>),
+    InputDelivered {
+        queued: Seq,
+    },
+
+    // A response's parts count for the model only once `ModelFinished` follows.
+    AgentSaid {
+        message: AgentMessage,
+        started_at: Millis,
+    },
+    AgentThought {
+        reasoning: Reasoning,
+        started_at: Millis,
+    },
+    ToolCalled(Arc<ToolCall>),
+    ModelFinished(Option<Spend>),
+    ModelFailed {
+        error: TurnError,
+        will_retry: bool,
+    },
+
+    /// What a call turned out to mean, here and now.
+    ToolPlanned {
+        item: ItemId,
+        action: Arc<Action>,
+    },
+    ApprovalRequested {
+        item: ItemId,
+        confined: bool,
+    },
+    Granted(Grant),
+    /// The intent to run. It is on disk before the tool starts, so no crash can make it run twice.
+    ToolStarted {
+        item: ItemId,
+    },
+    /// A call that was never planned was never shown to the client.
+    ToolFinished {
+        item: ItemId,
+        planned: Option<Seq>,
+        outcome: Outcome,
+    },
+
+    /// The turn waits for its running tools to stop.
+    TurnStopping(StopReason),
+    TurnParked {
+        since: Millis,
+    },
+    TurnContinued {
+        started_at: Millis,
+    },
+    TurnEnded {
+        ending: Ending,
+        started_at: Millis,
+        answer: Option<Seq>,
+    },
+}
+
+impl Event {
+    /// The earlier event that holds content which this one shows, so that the content is stored once.
+    pub fn referent(&self) -> Option<Seq> {
+        match self {
+            Self::InputDelivered { queued } => Some(*queued),
+            Self::ToolFinished { planned, .. } => *planned,
+            Self::TurnEnded { answer, .. } => *answer,
+            _ => None,
+        }
+    }
+
+    pub fn user_message(&self) -> Option<&Arc<UserMessage>> {
+        match self {
+            Self::UserSaid(message) | Self::InputQueued(message) => Some(message),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Opening {
+    Started,
+    Forked,
+    Reverted,
+}
+
+/// The tokens of one response, and of the thread so far.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub last: Usage,
+    pub total: Usage,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_window: Option<u64>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    Interrupt,
+    Park,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    Interrupted,
+    Failed(TurnError),
+}

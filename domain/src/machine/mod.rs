@@ -1,0 +1,246 @@
+//! A thread's logic, as a pure function.
+//!
+//! The caller commits a decision's records, then adopts its state, then starts its effects.
+
+mod calls;
+mod opening;
+#[cfg(test)]
+mod tests;
+mod turn;
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+pub use opening::{Prompts, branch, start};
+
+use crate::{
+    Action, Attempt, Event, ItemId, Json, Millis, Outcome, Output, PatchPlan, Record, Settings, Stage, StopReason,
+    Text, ThreadState, TurnError, TurnId, Usage, UserMessage, policy::Answer,
+};
+
+pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
+    let mut draft = Draft::new(state.clone(), facts);
+    match input {
+        Input::Configure { settings, prompts } => {
+            draft.configure(settings)?;
+            draft.instruct(prompts);
+        }
+        Input::Name(name) => draft.emit(Event::Named(name)),
+        Input::Archive { archived } if archived == state.archived => {}
+        Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),
+        Input::Prompt { turn, message, output_schema, settings } => {
+            draft.prompt(turn, message, output_schema, settings)?
+        }
+        Input::Steer { expected, message } => draft.steer(&expected, message)?,
+        Input::Stop { reason, partial } => draft.stop(reason, partial),
+        Input::Recover { since, partial } => draft.recover(since, partial),
+        Input::Continue => draft.continue_or_expire(),
+
+        Input::ModelOutput { attempt, .. }
+        | Input::ModelFailed { attempt, .. }
+        | Input::PatchPlanned { attempt, .. }
+            if !state.expects(attempt) => {}
+        Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
+        Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
+        Input::PatchPlanned { item, plan, .. } => draft.patch_planned(item, plan),
+        Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
+        Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
+            draft.tool_done(item, outcome);
+        }
+        Input::Answered { .. } | Input::ToolDone { .. } => {}
+    }
+    Ok(draft.decision)
+}
+
+#[derive(Debug, Clone)]
+pub enum Input {
+    Configure {
+        settings: Settings,
+        prompts: Prompts,
+    },
+    Name(String),
+    Archive {
+        archived: bool,
+    },
+    /// Starts a turn under this id, or steers the one that is running.
+    Prompt {
+        turn: TurnId,
+        message: Arc<UserMessage>,
+        output_schema: Option<Json>,
+        settings: Settings,
+    },
+    Steer {
+        expected: String,
+        message: Arc<UserMessage>,
+    },
+    /// `partial` is what clients have seen of the response in flight.
+    Stop {
+        reason: StopReason,
+        partial: Vec<Streamed>,
+    },
+    /// Whatever ran the turn died, at about `since`.
+    Recover {
+        since: Millis,
+        partial: Vec<Streamed>,
+    },
+    /// Takes up a parked turn.
+    Continue,
+    ModelOutput {
+        attempt: Attempt,
+        outputs: Vec<Streamed>,
+        progress: Progress,
+    },
+    ModelFailed {
+        attempt: Attempt,
+        partial: Vec<Streamed>,
+        error: TurnError,
+        retry_in: Option<Duration>,
+    },
+    PatchPlanned {
+        attempt: Attempt,
+        item: ItemId,
+        plan: Result<PatchPlan, String>,
+    },
+    Answered {
+        item: ItemId,
+        answer: Answer,
+    },
+    ToolDone {
+        item: ItemId,
+        outcome: Outcome,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Streamed {
+    pub output: Output,
+    pub started_at: Millis,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Progress {
+    Streaming,
+    Finished(Option<Usage>),
+}
+
+/// What the world looks like at the moment of a decision.
+#[derive(Debug, Clone, Copy)]
+pub struct Facts<'a> {
+    pub now: Millis,
+    pub shell: &'a Path,
+    pub can_sandbox: bool,
+    /// How long a parked turn is worth continuing.
+    pub continue_within: Duration,
+}
+
+#[derive(Debug)]
+pub struct Decision {
+    pub records: Vec<Record>,
+    /// The old state with those records applied.
+    pub state: ThreadState,
+    pub effects: Vec<Effect>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Effect {
+    CallModel {
+        attempt: Attempt,
+        after: Duration,
+    },
+    PlanPatch {
+        attempt: Attempt,
+        item: ItemId,
+        patch: Text,
+    },
+    Ask {
+        item: ItemId,
+        action: Arc<Action>,
+        confined: bool,
+    },
+    RunTool {
+        item: ItemId,
+        input: Text,
+        action: Arc<Action>,
+        confined: bool,
+    },
+    /// Ends the model call and the commands. Each running tool still reports how it ended.
+    StopWork,
+}
+
+/// A request that the thread's state does not allow. Clients match some of these texts.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum Refusal {
+    #[error("no active turn to {0}")]
+    NoActiveTurn(&'static str),
+    #[error("expected active turn id {given:.80} but found {actual}")]
+    WrongTurn { given: String, actual: TurnId },
+    #[error("the thread is archived: call thread/unarchive first")]
+    Archived,
+    #[error("the provider cannot change while a turn is running: interrupt it first")]
+    ProviderInUse,
+    #[error("{0} messages already wait for this turn: let it take them first")]
+    TooMuchInput(usize),
+}
+
+/// A decision in the making. Each event is applied as it is emitted, so that later steps see it.
+struct Draft<'a> {
+    decision: Decision,
+    facts: &'a Facts<'a>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(state: ThreadState, facts: &'a Facts<'a>) -> Self {
+        Self { decision: Decision { records: Vec::new(), state, effects: Vec::new() }, facts }
+    }
+
+    fn state(&self) -> &ThreadState {
+        &self.decision.state
+    }
+
+    /// Logs an event of the thread as a whole.
+    fn emit(&mut self, event: Event) {
+        self.push(None, event);
+    }
+
+    fn emit_in_turn(&mut self, event: Event) {
+        self.push(self.state().turn.as_ref().map(|turn| turn.id), event);
+    }
+
+    fn push(&mut self, turn: Option<TurnId>, event: Event) {
+        self.record(Record { seq: self.state().seq.next(), at: self.facts.now, turn, event });
+    }
+
+    fn record(&mut self, record: Record) {
+        self.decision.state.apply(&record);
+        self.decision.records.push(record);
+    }
+
+    fn effect(&mut self, effect: Effect) {
+        self.decision.effects.push(effect);
+    }
+
+    fn configure(&mut self, settings: Settings) -> Result<(), Refusal> {
+        let current = &self.state().settings;
+        if settings.provider != current.provider && self.state().is_busy() {
+            return Err(Refusal::ProviderInUse);
+        }
+        if settings != **current {
+            self.emit(Event::Configured(Arc::new(settings)));
+        }
+        Ok(())
+    }
+
+    fn instruct(&mut self, Prompts { instructions, briefing }: Prompts) {
+        for event in [instructions.map(Event::Instructed), briefing.map(Event::Briefed)].into_iter().flatten() {
+            self.emit(event);
+        }
+    }
+}
+
+/// Checks that `given` names the thread's turn, in order to `verb` it.
+pub fn expect_turn(state: &ThreadState, given: &str, verb: &'static str) -> Result<TurnId, Refusal> {
+    let actual = state.turn.as_ref().ok_or(Refusal::NoActiveTurn(verb))?.id;
+    match given.parse::<TurnId>() {
+        Ok(id) if id == actual => Ok(id),
+        _ => Err(Refusal::WrongTurn { given: given.to_owned(), actual }),
+    }
+}

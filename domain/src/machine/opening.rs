@@ -1,0 +1,41 @@
+//! The first events of a thread, and of a fork or a revert.
+
+use super::{Decision, Draft, Facts};
+use crate::{Ending, Event, Opening, Record, Seq, Summary, Text, ThreadState, prompt};
+
+/// New instructions for the model. What is absent stays as it is.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Prompts {
+    pub instructions: Option<Text>,
+    pub briefing: Option<Text>,
+}
+
+pub fn start(summary: Summary, prompts: Prompts, facts: &Facts) -> Decision {
+    let first = opened(Seq(1), Opening::Started, summary, facts);
+    let mut draft = Draft::new(ThreadState::first(&first).expect("it is an opening"), facts);
+    draft.record(first);
+    draft.instruct(Prompts { instructions: prompts.instructions.or_else(|| Some(prompt::SYSTEM.into())), ..prompts });
+    draft.emit(Event::Equipped(prompt::tools()));
+    draft.decision
+}
+
+/// Opens a segment on top of `base`, the state at some earlier point of a log that has since reached `last`.
+pub fn branch(
+    base: ThreadState,
+    last: Seq,
+    cause: Opening,
+    summary: Summary,
+    prompts: Prompts,
+    facts: &Facts,
+) -> Decision {
+    let mut draft = Draft::new(base, facts);
+    draft.record(opened(last.next(), cause, summary, facts));
+    draft.instruct(prompts);
+    // The unfinished turn stays the parent's to finish.
+    draft.end_turn(Ending::Interrupted);
+    draft.decision
+}
+
+fn opened(seq: Seq, cause: Opening, summary: Summary, facts: &Facts) -> Record {
+    Record { seq, at: facts.now, turn: None, event: Event::Opened { cause, summary: Box::new(summary) } }
+}

@@ -1,0 +1,144 @@
+//! Every word that Rookery itself says to a model.
+
+use std::{
+    fmt::Write,
+    sync::{Arc, LazyLock},
+};
+
+use serde_json::json;
+
+use crate::{APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Json, Killed, Outcome, Reviewer, Sandbox, Settings, ToolSpec};
+
+pub const SYSTEM: &str = include_str!("system_prompt.md");
+
+pub const INTERRUPTED: &str = "The last turn was interrupted before it finished. Its work may be partly done.";
+
+const EXEC_DESCRIPTION: &str = "\
+Runs a shell command to its end, and returns its exit code and its output (stdout and stderr together; the start and \
+the end, if long). Each call is a fresh shell with no stdin and no terminal. Whatever it leaves running is ended when \
+it exits, so start a server and test it in the same command.";
+
+const PATCH_DESCRIPTION: &str = "\
+Adds, changes, moves and deletes files. Either the whole patch applies or none of it does. Write plain text, not JSON:
+
+*** Begin Patch
+*** Add File: docs/note.md
++each line of a new file starts with a plus
+*** Update File: src/shapes.py
+*** Move to: src/geometry.py
+@@ def area(radius):
+     \"\"\"The area of a circle.\"\"\"
+-    return 3 * radius ** 2
++    return math.pi * radius ** 2
+*** Delete File: old.txt
+*** End Patch
+
+Paths are relative to the working folder. `Move to` is optional. Each hunk starts with `@@`, optionally followed by an \
+earlier line, such as the function's head, that tells it from similar places. Its lines start with a space (context), \
+`-` or `+`. Give about three lines of context on each side, and put a file's hunks in order.";
+
+pub fn tools() -> Arc<[ToolSpec]> {
+    static TOOLS: LazyLock<Arc<[ToolSpec]>> = LazyLock::new(|| {
+        let field = |kind: &str, description: &str| json!({ "type": kind, "description": description });
+        let parameters = json!({
+            "type": "object",
+            "properties": {
+                "cmd": field("string", "The command."),
+                "workdir": field("string", "Where to run it. By default, the working folder."),
+                "timeout_ms": field("integer", "When to kill it. By default after 300000, five minutes."),
+                "max_output_tokens": field("integer", "How much output to return. By default 8000."),
+                "login": field("boolean", "Load the user's profile first. Try this if a program is not on PATH."),
+                "sandbox_permissions": {
+                    "type": "string",
+                    "enum": ["use_default", "require_escalated"],
+                    "description": "require_escalated asks the user to run it outside the sandbox.",
+                },
+                "justification": field("string", "With require_escalated: one sentence that tells the user why."),
+                "prefix_rule": {
+                    "type": "array",
+                    "items": { "type": "string" },
+                    "description": "With require_escalated: first words that the user may allow from now on.",
+                },
+            },
+            "required": ["cmd"],
+            "additionalProperties": false,
+        });
+        let tool = |name: &str, description: &str, parameters| ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            parameters,
+        };
+        [
+            tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(Json::from(&parameters))),
+            tool(APPLY_PATCH, PATCH_DESCRIPTION, None),
+        ]
+        .into()
+    });
+    TOOLS.clone()
+}
+
+/// Where the agent is, and what it may do there.
+pub fn surroundings(settings: &Settings) -> String {
+    let (files, network) = match &settings.sandbox {
+        Sandbox::ReadOnly { network } => ("A sandbox lets you read files, and write none.".to_owned(), *network),
+        Sandbox::WorkspaceWrite(workspace) => {
+            let roots: String = workspace.extra_roots.iter().map(|root| format!("{root:?}, ")).collect();
+            let rule = format!(
+                "A sandbox lets you write only in {roots}the working folder and temporary folders. `.git` is read-only."
+            );
+            (rule, workspace.network)
+        }
+        Sandbox::External { network } => ("The app confines you by its own means.".to_owned(), *network),
+        Sandbox::FullAccess => ("There is no sandbox: you have all of the user's rights.".to_owned(), true),
+    };
+    let approvals = match (settings.approval, settings.reviewer) {
+        (Approval::Untrusted, Reviewer::User) => " The user approves each command and patch.",
+        _ if !settings.sandbox.confines() => "",
+        (Approval::Never, _) | (_, Reviewer::Automatic) => " Nobody can approve more, so work within that.",
+        (Approval::Granular(kinds), _) if !kinds.sandbox_approval => " Nobody can approve more, so work within that.",
+        _ => " If the task needs more, ask the user by setting sandbox_permissions to require_escalated.",
+    };
+    let network = if network { "The network is open." } else { "There is no network." };
+    format!("The working folder is {:?}. {files} {network}{approvals}", settings.cwd)
+}
+
+/// A tool's result.
+pub fn result(outcome: &Outcome, output_limit: usize) -> String {
+    match outcome {
+        Outcome::Exited(exit) => format!("{}\n{}", exit_line(exit), head_and_tail(&exit.output, output_limit)),
+        Outcome::Patched => "The patch was applied.".into(),
+        Outcome::Failed(reason) | Outcome::Declined(reason) => reason.clone(),
+        Outcome::NotRun => "This was not run: the turn ended first.".into(),
+        Outcome::Unknown => "This call was cut off, and its outcome is unknown: it may have done all, part or none of \
+                             its work. Check before you repeat it."
+            .into(),
+    }
+}
+
+/// How a command ended, in a line.
+pub fn exit_line(exit: &Exit) -> String {
+    let seconds = exit.duration_ms as f64 / 1000.0;
+    let mut line = match exit.killed {
+        None => format!("Exit code {} after {seconds:.1} s.", exit.code),
+        Some(Killed::TimedOut) => {
+            format!("Timed out and killed after {seconds:.1} s. Raise timeout_ms if it needs longer.")
+        }
+        Some(Killed::TurnStopped) => {
+            format!("Killed after {seconds:.1} s, when the turn was stopped. How much of its work it did is unknown.")
+        }
+    };
+    if !exit.undone.is_empty() {
+        let _ =
+            write!(line, " It failed: its changes to these protected paths were undone: {}.", exit.undone.join(", "));
+    }
+    line
+}
+
+fn head_and_tail(text: &str, limit: usize) -> String {
+    if text.len() <= limit {
+        return text.to_owned();
+    }
+    let head = &text[..text.floor_char_boundary(limit / 2)];
+    let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
+    format!("{head}\n[... the middle of the output is left out ...]\n{tail}")
+}

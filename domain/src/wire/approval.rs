@@ -1,0 +1,65 @@
+//! Approvals, there and back.
+
+use rookery_protocol::{
+    ApprovalDecision, ApprovalSubject, CommandApprovalParams, FileChangeApprovalParams, NetworkRuleAction,
+    ServerRequest,
+};
+
+use super::item::command_actions;
+use crate::{
+    Action,
+    policy::{self, Answer},
+};
+
+/// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids.
+pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> ServerRequest {
+    match action {
+        Action::Command(command) => {
+            let escalation = command.escalation.as_ref();
+            let justification = escalation.and_then(|escalation| escalation.justification.clone());
+            let reason = justification.or_else(|| leaves_sandbox.then(|| "It would run outside the sandbox.".into()));
+            let prefix = escalation.and_then(|it| it.prefix.clone()).filter(|it| policy::has_prefix(command, it));
+            let remember = prefix
+                .clone()
+                .map(|words| ApprovalDecision::AcceptWithExecpolicyAmendment { execpolicy_amendment: words });
+            ServerRequest::CommandApproval(CommandApprovalParams {
+                subject: ApprovalSubject { reason, ..subject },
+                command: command.display(),
+                cwd: command.cwd.clone(),
+                command_actions: command_actions(command),
+                proposed_execpolicy_amendment: prefix,
+                available_decisions: [ApprovalDecision::Accept, ApprovalDecision::AcceptForSession]
+                    .into_iter()
+                    .chain(remember)
+                    .chain([ApprovalDecision::Decline, ApprovalDecision::Cancel])
+                    .collect(),
+            })
+        }
+        Action::Patch(plan) => {
+            // The item shows the paths as the model wrote them, and a symlink may lead elsewhere.
+            let reason =
+                leaves_sandbox.then(|| format!("The sandbox does not allow writing all of {:?}.", plan.targets));
+            let subject = ApprovalSubject { reason, ..subject };
+            ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject, grant_root: None })
+        }
+    }
+}
+
+impl From<ApprovalDecision> for Answer {
+    fn from(decision: ApprovalDecision) -> Self {
+        match decision {
+            ApprovalDecision::Accept => Self::Once,
+            ApprovalDecision::AcceptForSession => Self::Always,
+            ApprovalDecision::AcceptWithExecpolicyAmendment { execpolicy_amendment } => {
+                Self::Prefix(execpolicy_amendment)
+            }
+            // The sandbox has no rules by host, so this answers for the command at hand alone.
+            ApprovalDecision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => match rule.action {
+                NetworkRuleAction::Allow => Self::Once,
+                NetworkRuleAction::Deny => Self::No,
+            },
+            ApprovalDecision::Decline => Self::No,
+            ApprovalDecision::Cancel => Self::NoAndStop,
+        }
+    }
+}

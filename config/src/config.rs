@@ -1,0 +1,142 @@
+//! The checked result of all layers.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::PathBuf,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use rookery_domain::{Access, Environment, Sandbox, Secret, Settings, SettingsChange};
+use rookery_protocol::SandboxMode;
+
+use crate::{
+    ConfigError,
+    connection::Connection,
+    credentials::StoredKey,
+    environment::{EnvironmentPolicy, ProviderKeys},
+    file::{read_text, unreadable},
+    lookup::Lookup,
+    provider::{self, Provider},
+    settings::ThreadDefaults,
+};
+
+const DEFAULT_CONTINUE_WITHIN: Duration = Duration::from_secs(60 * 60);
+
+/// The configuration of one connection, or of one of its threads, at one moment.
+pub struct Config {
+    connection: Arc<Connection>,
+    stored_key: StoredKey,
+    defaults: ThreadDefaults,
+    thread_change: SettingsChange,
+    instructions_file: Option<PathBuf>,
+    instructions: Option<String>,
+    developer_instructions: Option<String>,
+    continue_within: Duration,
+    providers: BTreeMap<String, Provider>,
+    environment_policy: EnvironmentPolicy,
+    environment: OnceLock<Arc<Environment>>,
+}
+
+impl Config {
+    /// The settings of a new thread in `cwd`.
+    pub fn settings(&self, cwd: PathBuf) -> Settings {
+        self.defaults.settings(cwd)
+    }
+
+    /// Only what the request's map named, itself or through a profile that it chose.
+    pub fn thread_change(&self) -> SettingsChange {
+        self.thread_change.clone()
+    }
+
+    /// `mode`, with the configured `[sandbox_workspace_write]`.
+    pub fn sandbox(&self, mode: SandboxMode) -> Sandbox {
+        self.defaults.sandbox(mode)
+    }
+
+    /// What replaces the system prompt. The file is read anew on each call.
+    pub fn instructions(&self) -> Result<Option<String>, ConfigError> {
+        let Some(path) = &self.instructions_file else { return Ok(self.instructions.clone()) };
+        match read_text(path)?.as_deref().map(str::trim) {
+            None => Err(unreadable(path, "`model_instructions_file` names it, but it does not exist")),
+            Some("") => Err(unreadable(path, "`model_instructions_file` names it, but it is empty")),
+            Some(text) => Ok(Some(text.to_owned())),
+        }
+    }
+
+    pub fn developer_instructions(&self) -> Option<&str> {
+        self.developer_instructions.as_deref()
+    }
+
+    pub fn has_provider(&self, id: &str) -> Result<(), ConfigError> {
+        self.provider(id).map(drop)
+    }
+
+    /// What a turn needs to call `provider` and to run commands.
+    pub fn access(&self, provider: &str) -> Result<Access, ConfigError> {
+        let endpoint = self.provider(provider)?.endpoint(&self.connection, &self.stored_key)?;
+        let environment = self.environment.get_or_init(|| {
+            let environment = self.environment_policy.apply(&self.connection, &self.provider_keys());
+            self.connection.environments.share(environment)
+        });
+        Ok(Access { endpoint, environment: environment.clone() })
+    }
+
+    /// How long a turn may be parked and still continue.
+    pub fn continue_within(&self) -> Duration {
+        self.continue_within
+    }
+
+    /// `all` is every layer merged, and `requested` the part of it that the request asked for.
+    pub(crate) fn read(
+        all: &Lookup,
+        requested: &Lookup,
+        connection: &Arc<Connection>,
+        stored_key: &StoredKey,
+    ) -> Result<Self, ConfigError> {
+        let defaults = ThreadDefaults::read(all, connection)?;
+        Ok(Self {
+            connection: connection.clone(),
+            stored_key: stored_key.clone(),
+            thread_change: defaults.named_in(requested),
+            defaults,
+            instructions_file: all.get("model_instructions_file").text()?.map(|path| connection.resolve(&path)),
+            instructions: all.get("instructions").text()?,
+            developer_instructions: all.get("developer_instructions").text()?,
+            continue_within: duration(&all.get("recovery").table()?.get("continue_within"))?
+                .unwrap_or(DEFAULT_CONTINUE_WITHIN),
+            providers: provider::read_all(all, connection)?,
+            environment_policy: EnvironmentPolicy::read(&all.get("shell_environment_policy").table()?)?,
+            environment: OnceLock::new(),
+        })
+    }
+
+    fn provider(&self, id: &str) -> Result<&Provider, ConfigError> {
+        self.providers.get(id).ok_or_else(|| ConfigError::UnknownProvider {
+            id: id.to_owned(),
+            known: self.providers.keys().cloned().collect(),
+        })
+    }
+
+    fn provider_keys(&self) -> ProviderKeys<'_> {
+        let names = self.providers.values().flat_map(Provider::secret_variables);
+        let stored = self.stored_key.iter().flatten().map(Secret::expose);
+        ProviderKeys::new(&self.connection, names, self.providers.values().flat_map(Provider::secrets).chain(stored))
+    }
+}
+
+impl fmt::Debug for Config {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Config").field("home", &self.connection.home).finish_non_exhaustive()
+    }
+}
+
+fn duration(entry: &Lookup) -> Result<Option<Duration>, ConfigError> {
+    const EXPECTED: &str = r#"a number of seconds, or text such as "90m""#;
+    if let Ok(seconds) = entry.value::<f64>(EXPECTED) {
+        return seconds.map(Duration::try_from_secs_f64).transpose().map_err(|_| entry.wrong(EXPECTED));
+    }
+    let text: Option<String> = entry.value(EXPECTED)?;
+    text.as_deref().map(humantime::parse_duration).transpose().map_err(|_| entry.wrong(EXPECTED))
+}

@@ -1,0 +1,58 @@
+//! Which `[projects."path"]` entry speaks for a folder.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+};
+
+use crate::{ConfigError, file::read_text, lookup::Lookup};
+
+#[derive(Clone, Copy)]
+pub enum Trust {
+    Trusted,
+    Untrusted,
+}
+
+pub struct Projects(HashMap<PathBuf, Trust>);
+
+impl Projects {
+    pub fn read(table: Lookup) -> Result<Self, ConfigError> {
+        let mut projects = HashMap::new();
+        for (path, project) in table.entries()? {
+            let level = project.table()?.get("trust_level");
+            if let Some(trust) = level.choice(&[("trusted", Trust::Trusted), ("untrusted", Trust::Untrusted)])? {
+                projects.insert(PathBuf::from(path), trust);
+            }
+        }
+        Ok(Self(projects))
+    }
+
+    /// The entry of the folder itself, else that of its git checkout. Other parents do not count:
+    /// trusting `~/code` must not trust everything that is later cloned into it.
+    pub fn trust(&self, cwd: &Path) -> Option<Trust> {
+        if self.0.is_empty() {
+            return None;
+        }
+        let entry = |folder: &Path| self.0.get(folder).copied();
+        let of_folder = |folder: &Path| {
+            entry(folder).or_else(|| {
+                let checkout = folder.ancestors().find(|parent| parent.join(".git").exists())?;
+                entry(checkout).or_else(|| entry(&main_checkout(checkout)?))
+            })
+        };
+        entry(cwd).or_else(|| of_folder(&cwd.canonicalize().ok()?))
+    }
+}
+
+/// The checkout that a linked worktree belongs to.
+fn main_checkout(worktree: &Path) -> Option<PathBuf> {
+    let pointed_to = |folder: &Path, file: &str, prefix: &str| {
+        let text = read_text(&folder.join(file)).ok()??;
+        folder.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+    };
+    let record = pointed_to(worktree, ".git", "gitdir:")?;
+    // Any download can claim to be a worktree. Only the repository's own record proves it.
+    let is_registered = pointed_to(&record, "gitdir", "")? == worktree.join(".git");
+    let records = record.parent().filter(|records| is_registered && records.ends_with(".git/worktrees"))?;
+    Some(records.parent()?.parent()?.to_owned())
+}

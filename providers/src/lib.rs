@@ -1,1 +1,55 @@
 //! Model APIs behind one streaming trait.
+//!
+//! This crate makes one attempt at a call, and says whether another is worth it. It takes addresses, keys, proxies and
+//! certificates from the call's [`Endpoint`].
+
+mod failure;
+mod http;
+mod items;
+mod limits;
+mod models;
+mod redact;
+mod responses;
+mod sse;
+mod stream;
+mod transcript;
+mod wire;
+
+pub use failure::Failure;
+pub use models::{KnownModel, known_models};
+use rookery_domain::{Endpoint, Json, Settings, ThreadId};
+pub use stream::{ModelStream, StreamEvent};
+pub use transcript::Transcript;
+
+/// One request to a model.
+pub struct Call<'a> {
+    pub endpoint: &'a Endpoint,
+    pub settings: &'a Settings,
+    /// Made for the endpoint's API and the settings' origin.
+    pub transcript: Transcript,
+    /// The JSON Schema that the final message must follow.
+    pub output_schema: Option<&'a Json>,
+    /// Calls with the same key are routed to the same prompt cache.
+    pub cache_key: ThreadId,
+}
+
+/// The way to every model. It owns the HTTP connections.
+#[derive(Default)]
+pub struct Providers {
+    pools: http::Pools,
+}
+
+impl Providers {
+    /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
+    pub async fn stream(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
+        let endpoint = call.endpoint;
+        let wire = wire::of(endpoint.wire_api);
+        let (body, decoder) = (wire.body(&call), wire.decoder(&call));
+        drop(call);
+        // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
+        match Box::pin(http::post(&self.pools, endpoint, wire.path(), body)).await {
+            Ok(response) => Ok(ModelStream::new(response, decoder, endpoint)),
+            Err(failure) => Err(failure.published(endpoint)),
+        }
+    }
+}

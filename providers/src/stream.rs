@@ -1,0 +1,109 @@
+//! A response as it arrives.
+
+use std::{ops::ControlFlow, time::Duration};
+
+use rookery_domain::{Channel, Endpoint, ItemId, Output, Usage};
+use tokio::task::yield_now;
+
+use crate::{Failure, http, items::Items, limits, sse, wire::Decode};
+
+/// Chunks that come closer together than this are a burst.
+const BURST_GAP: Duration = Duration::from_micros(500);
+/// How much of a burst is read into one delta.
+const BURST_BYTES: usize = 256 << 10;
+
+/// Each message and reasoning is started once, then has its deltas, then its output.
+#[derive(Debug, Clone, PartialEq)]
+pub enum StreamEvent {
+    MessageStarted {
+        id: ItemId,
+        phase: Option<String>,
+    },
+    ReasoningStarted {
+        id: ItemId,
+    },
+    Delta {
+        id: ItemId,
+        channel: Channel,
+        text: String,
+    },
+    /// Outputs come in the response's order.
+    Output(Output),
+    Finished(Option<Usage>),
+}
+
+/// A response in flight. Dropping it before it finishes closes its connection, which stops the model.
+pub struct ModelStream {
+    /// `None` once nothing more is to be read.
+    body: Option<http::Download>,
+    reader: Reader,
+    /// Waits here until the events that came before it are taken.
+    failure: Option<Failure>,
+    /// For redacting a failure.
+    endpoint: Box<Endpoint>,
+}
+
+impl ModelStream {
+    pub(crate) fn new(body: http::Download, decoder: Box<dyn Decode>, endpoint: &Endpoint) -> Self {
+        Self { body: Some(body), reader: Reader::new(decoder), failure: None, endpoint: Box::new(endpoint.clone()) }
+    }
+
+    /// Cancel-safe. Not to be called again after `Finished` or an error.
+    pub async fn next(&mut self) -> Result<StreamEvent, Failure> {
+        let burst_end = self.reader.received + BURST_BYTES;
+        while let Some(body) = &mut self.body {
+            let chunk = if self.reader.items.is_idle() {
+                body.chunk().await
+            } else if self.reader.items.has_only_a_delta() && body.gap() < BURST_GAP && self.reader.received < burst_end
+            {
+                // The connection's task hands over one chunk at a time, so it takes a turn of the scheduler to learn
+                // whether more has arrived. A delta that comes alone does not pay for that.
+                tokio::select! {
+                    biased;
+                    chunk = body.chunk() => chunk,
+                    () = yield_now() => break,
+                }
+            } else {
+                break;
+            };
+            match chunk.and_then(|chunk| self.reader.read(chunk.as_deref())) {
+                Ok(ControlFlow::Continue(())) => {}
+                Ok(ControlFlow::Break(())) => {
+                    if let Some(body) = self.body.take() {
+                        body.release().await;
+                    }
+                }
+                Err(failure) => (self.body, self.failure) = (None, Some(failure)),
+            }
+        }
+        let failure = || self.failure.take().unwrap_or_else(Failure::cut_short).published(&self.endpoint);
+        self.reader.items.next_event().ok_or_else(failure)
+    }
+}
+
+/// From the bytes of a body to events, without I/O.
+pub(crate) struct Reader {
+    parser: sse::Parser,
+    decoder: Box<dyn Decode>,
+    received: usize,
+    pub items: Items,
+}
+
+impl Reader {
+    pub fn new(decoder: Box<dyn Decode>) -> Self {
+        Self { parser: sse::Parser::default(), decoder, received: 0, items: Items::default() }
+    }
+
+    /// Takes a chunk, or `None` for the end of the body, and breaks when the response is complete.
+    pub fn read(&mut self, chunk: Option<&[u8]>) -> Result<ControlFlow<()>, Failure> {
+        let mut decode = |event: sse::Event<'_>| self.decoder.decode(event, &mut self.items);
+        let Some(chunk) = chunk else {
+            return self.parser.finish(&mut decode).map(ControlFlow::Break);
+        };
+        self.received += chunk.len();
+        if self.received > limits::RESPONSE_BYTES {
+            return Err(Failure::nonsense(format_args!("a response of over {} MiB", limits::RESPONSE_BYTES >> 20)));
+        }
+        self.parser.feed(chunk, &mut decode)
+    }
+}

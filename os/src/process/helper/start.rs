@@ -1,0 +1,162 @@
+//! The steps from the keeper to the running command.
+
+use std::fs::File;
+use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::exit;
+
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
+use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+use rustix::thread::{CapabilitySet, CapabilitySets};
+
+use super::signals::{self, Signals};
+use super::{files, mounts, namespaces, syscalls, tree};
+use crate::process::failure::{Failure, Result, Step, checked};
+use crate::process::plan::{Mode, Plan};
+use crate::process::wire::{self, Program, Request};
+
+/// Programs that use `select`, or loop over every descriptor, break under the host's raised limit.
+const USUAL_DESCRIPTOR_LIMIT: u64 = 1024;
+
+pub struct Reaper {
+    pub pid: Pid,
+    pub lifeline: PipeWriter,
+    /// Where the command's brokered system calls arrive.
+    pub listener: Option<OwnedFd>,
+}
+
+/// Runs in the keeper, and returns once the command is running.
+pub fn reaper(request: &Request, signals: &Signals) -> Result<Reaper> {
+    let keeper = getpid();
+    set_child_subreaper(Some(keeper)).step("adopt orphans")?;
+    if namespaced(request).is_some() {
+        namespaces::enter_user_and_pid()?;
+    }
+    let (reapers_lifeline, lifeline) = io::pipe().step("make a lifeline")?;
+    let (progress, reporter) = UnixStream::pair().step("make a socket")?;
+    let Some(pid) = fork()? else {
+        drop(lifeline);
+        exit(run_reaper(request, keeper, reporter, reapers_lifeline, signals))
+    };
+    drop(reporter);
+
+    let listener = receive_listener(&progress).step("set up the command's process")?;
+    // A successful `execve` closes the socket with nothing more said.
+    match wire::receive::<Failure>(&progress) {
+        Ok(failure) => Err(failure),
+        Err(_) => Ok(Reaper { pid, lifeline, listener }),
+    }
+}
+
+fn run_reaper(request: &Request, keeper: Pid, reporter: UnixStream, lifeline: PipeReader, signals: &Signals) -> i32 {
+    let helpers = [keeper, getpid()];
+    let ready = match namespaced(request) {
+        Some(plan) => namespaces::enter_the_rest(plan.network).and_then(|()| mounts::arrange(plan)),
+        None => set_child_subreaper(Some(getpid())).step("adopt orphans"),
+    };
+    let command = match ready.and_then(|()| fork()) {
+        Ok(Some(command)) => command,
+        Ok(None) => become_command(request, helpers, &reporter),
+        Err(failure) => give_up(&reporter, failure),
+    };
+    drop(reporter);
+    let code = tree::wait_for(command, lifeline.as_fd(), signals, None);
+    // When pid 1 exits, the kernel kills the rest.
+    if namespaced(request).is_none() {
+        tree::kill_all(signals);
+    }
+    code
+}
+
+fn become_command(request: &Request, helpers: [Pid; 2], reporter: &UnixStream) -> ! {
+    let confined = clean_up().and_then(|()| request.plan.as_ref().map_or(Ok(None), |plan| confine(plan, helpers)));
+    match confined {
+        Ok(listener) => {
+            if send_listener(reporter, listener).is_err() {
+                exit(1)
+            }
+        }
+        Err(failure) => give_up(reporter, failure),
+    }
+    if let Some(Err(failure)) = request.program.as_ref().map(execute) {
+        let _ = wire::send(reporter, &failure);
+    }
+    exit(0)
+}
+
+fn give_up(reporter: &UnixStream, failure: Failure) -> ! {
+    let _ = send_listener(reporter, None).and_then(|()| wire::send(reporter, &failure));
+    exit(1)
+}
+
+fn clean_up() -> Result<()> {
+    rustix::process::setsid().step("start a session")?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null").step("open /dev/null")?).step("close the input")?;
+    rustix::stdio::dup2_stderr(io::stdout()).step("merge the outputs")?;
+    let maximum = getrlimit(Resource::Nofile).maximum;
+    let current = Some(maximum.unwrap_or(u64::MAX).min(USUAL_DESCRIPTOR_LIMIT));
+    setrlimit(Resource::Nofile, Rlimit { current, maximum }).step("lower the descriptor limit")?;
+    signals::restore_defaults().step("reset signals")
+}
+
+fn confine(plan: &Plan, helpers: [Pid; 2]) -> Result<Option<OwnedFd>> {
+    rustix::thread::set_no_new_privs(true).step("give up gaining privileges")?;
+    let scoping = files::restrict(plan)?;
+    drop_capabilities().step("drop capabilities")?;
+    syscalls::restrict(plan, scoping, helpers).step("install the seccomp filter")
+}
+
+fn drop_capabilities() -> rustix::io::Result<()> {
+    // An ordinary user may not shrink the bounding set, but with no new privileges gains nothing from it either.
+    let _ = (0..u64::BITS).try_for_each(|bit| {
+        rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit))
+    });
+    let none = CapabilitySet::empty();
+    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
+}
+
+/// Returns only if it fails.
+fn execute(program: &Program) -> Result<()> {
+    rustix::process::chdir(&program.cwd).step(format_args!("enter the working folder {}", program.cwd.display()))?;
+    let mut command = std::process::Command::new(&program.path);
+    command.args(&program.args).env_clear().envs(program.env.iter().map(|(name, value)| (name, value)));
+    Err(command.exec()).step(format_args!("run {}", program.path.display()))
+}
+
+fn namespaced(request: &Request) -> Option<&Plan> {
+    request.plan.as_ref().filter(|plan| plan.mode == Mode::Namespaces)
+}
+
+/// Sends one byte, with or without a listener, so that the keeper can tell a finished setup from a crashed one.
+fn send_listener(reporter: &UnixStream, listener: Option<OwnedFd>) -> io::Result<()> {
+    let descriptors: Vec<_> = listener.iter().map(OwnedFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+    sendmsg(reporter, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+fn receive_listener(progress: &UnixStream) -> io::Result<Option<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    if recvmsg(progress, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
+        return Err(io::Error::other("it died"));
+    }
+    Ok(attached.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    }))
+}
+
+/// Gives the child's id in the parent, and nothing in the child.
+#[allow(unsafe_code)]
+fn fork() -> Result<Option<Pid>> {
+    // SAFETY: the helper has one thread, so the child inherits no lock that is held.
+    let pid = checked(unsafe { libc::fork() }).step("start a process")?;
+    Ok(Pid::from_raw(pid as i32))
+}

@@ -1,0 +1,97 @@
+//! The host's side of starting a command.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::Stdio;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+
+use super::child::{Child, Starting};
+use super::failure::Step;
+use super::plan::{Baselines, Mode, Plan};
+use super::wire::{self, HELPER_FLAG, HELPER_NAME, Program, Request, Start};
+use super::{Command, Confinement, Sandbox};
+
+/// Keeps a burst of commands from taking a blocking thread each.
+const STARTS_AT_ONCE: usize = 4;
+
+/// Starts commands. Use one for the whole process: it is what lets commands share a folder safely.
+pub struct Launcher {
+    mode: Option<Mode>,
+    baselines: Arc<Mutex<Baselines>>,
+    starts: Semaphore,
+}
+
+impl Launcher {
+    /// Finds the strongest sandbox that works here, by trying each. Blocks for a few milliseconds.
+    pub fn probe() -> Launcher {
+        let mode = [Mode::Namespaces, Mode::Landlock].into_iter().find(|&mode| try_sandbox(mode).is_ok());
+        Launcher { mode, baselines: Arc::default(), starts: Semaphore::new(STARTS_AT_ONCE) }
+    }
+
+    pub fn sandbox(&self) -> Sandbox {
+        match self.mode {
+            Some(Mode::Namespaces) => Sandbox::Namespaces,
+            Some(Mode::Landlock) => Sandbox::Landlock,
+            None => Sandbox::None,
+        }
+    }
+
+    /// Resolves once the program is running. Dropping the future kills whatever it started.
+    pub async fn spawn(&self, command: Command) -> io::Result<Child> {
+        let (mode, baselines) = (self.mode, self.baselines.clone());
+        let permit = self.starts.acquire().await.map_err(io::Error::other)?;
+        let starting = tokio::task::spawn_blocking(move || start_helper(command, mode, &baselines)).await??;
+        drop(permit);
+        starting.started().await
+    }
+
+    /// Reads a file, such as a project's configuration, without any change that will be undone when a running
+    /// command ends. Blocks.
+    pub fn read_protected(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.baselines.lock().read(&std::path::absolute(path)?)
+    }
+}
+
+fn start_helper(command: Command, mode: Option<Mode>, baselines: &Mutex<Baselines>) -> io::Result<Starting> {
+    let Command { program, args, cwd, env, confinement } = command;
+    let cwd = std::path::absolute(&cwd).step(format_args!("enter the working folder {}", cwd.display()))?;
+    let plan = match (confinement, mode) {
+        (None, _) => None,
+        (Some(confinement), Some(mode)) => Some(Plan::new(&confinement, &cwd, mode, &mut baselines.lock())?),
+        (Some(_), None) => {
+            let reason = "cannot confine the command: this system allows neither user namespaces nor Landlock";
+            return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
+        }
+    };
+    let request = Request { program: Some(Program { path: program.into(), args, cwd: cwd.into(), env }), plan };
+
+    let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
+    let (output, helpers_output) = io::pipe().step("make the command's output pipe")?;
+    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, helpers_output.into()));
+    Starting::new(helper.spawn().step("start the command's helper")?, socket, output, request)
+}
+
+fn try_sandbox(mode: Mode) -> io::Result<()> {
+    let plan = Plan::new(&Confinement::default(), Path::new("/"), mode, &mut Baselines::default())?;
+    let (socket, helpers_socket) = UnixStream::pair()?;
+    let mut helper = helper_command(helpers_socket, Stdio::null()).spawn()?;
+    let start = wire::send(&socket, &Request { program: None, plan: Some(plan) })
+        .and_then(|()| wire::receive::<Start>(&socket));
+    drop(socket);
+    helper.wait()?;
+    Ok(start??)
+}
+
+/// Asks for nothing that would make the standard library `fork` the host rather than use `posix_spawn`.
+fn helper_command(socket: UnixStream, output: Stdio) -> std::process::Command {
+    let mut helper = std::process::Command::new("/proc/self/exe");
+    helper.arg0(HELPER_NAME).arg(HELPER_FLAG).env_clear();
+    helper.stdin(OwnedFd::from(socket)).stdout(output).stderr(Stdio::null());
+    helper
+}

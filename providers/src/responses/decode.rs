@@ -99,7 +99,7 @@ impl Decoder {
     fn delta(&mut self, event: &Event<'_>, kind: Kind, field: Field, items: &mut Items) -> Result<(), Failure> {
         let Some(text) = event.delta.as_deref().filter(|text| !text.is_empty()) else { return Ok(()) };
         let address = Address { kind, id: event.item_id.as_deref(), index: event.output_index, call_id: None };
-        let handle = match self.roster.exact(address).or_else(|| self.roster.likely(address, items)) {
+        let handle = match self.roster.find(address, items) {
             Some(handle) => handle,
             // A call is nothing without its name, and the event that brings the name has all the input too.
             None if matches!(kind, Kind::Call(_)) => return Ok(()),
@@ -120,11 +120,7 @@ impl Decoder {
     fn item_done(&mut self, event: &Event<'_>, items: &mut Items) -> Result<(), Failure> {
         let Some((kind, item)) = event.item.map(Item::parse).transpose()?.flatten() else { return Ok(()) };
         let address = address(kind, &item, event.output_index);
-        // An index alone does not make this a repeat, as it may be the index of every item.
-        let has_id = [address.id, address.call_id].into_iter().flatten().any(|id| !id.is_empty());
-        let exact = self.roster.exact(address).filter(|handle| has_id || items.is_open(*handle));
-        let known = exact.or_else(|| self.roster.likely(address, items));
-        self.close(known, address, &item, items)?;
+        self.close(self.roster.find(address, items), address, &item, items)?;
         items.release()
     }
 

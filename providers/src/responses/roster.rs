@@ -32,13 +32,20 @@ impl Roster {
         self.0.push(Member { handle, kind: address.kind, id, index: address.index, call_id });
     }
 
+    /// The item that a delta or an item's end belongs to, unless it is a new one.
+    pub fn find(&self, address: Address<'_>, items: &Items) -> Option<Handle> {
+        // An index alone does not name an item that has ended, as it may be the index of every item.
+        let has_id = [address.id, address.call_id].into_iter().flatten().any(|id| !id.is_empty());
+        self.exact(address).filter(|handle| has_id || items.is_open(*handle)).or_else(|| self.likely(address, items))
+    }
+
     /// The newest item that fits the address in some way, and contradicts it in none.
     pub fn exact(&self, address: Address<'_>) -> Option<Handle> {
         self.newest(address, |_, names| names.contains(&Some(true)) && !names.contains(&Some(false)))
     }
 
     /// The newest open item that the address could mean.
-    pub fn likely(&self, address: Address<'_>, items: &Items) -> Option<Handle> {
+    fn likely(&self, address: Address<'_>, items: &Items) -> Option<Handle> {
         let open = |fits: fn([Option<bool>; 3]) -> bool| {
             self.newest(address, |handle, names| items.is_open(handle) && fits(names))
         };

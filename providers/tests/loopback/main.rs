@@ -1,0 +1,9 @@
+//! The providers, through real sockets on loopback.
+
+#![allow(clippy::unwrap_used)]
+
+mod failures;
+mod network;
+mod requests;
+mod streaming;
+mod support;

@@ -1,0 +1,59 @@
+//! Starting a process that outlives its starter and keeps nothing of it.
+
+use std::{
+    ffi::OsStr,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+    process::{Command, Stdio},
+};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+/// Runs `program` with no environment, and waits until it calls [`report_ready`] or exits.
+/// Returns what it wrote to stderr until then.
+pub fn start(program: &Path, arguments: &[&OsStr]) -> io::Result<String> {
+    let mut child = Command::new(program)
+        .args(arguments)
+        .env_clear()
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut said = Vec::new();
+    if let Some(mut stderr) = child.stderr.take() {
+        stderr.read_to_end(&mut said)?;
+    }
+    // The first process leaves in `detach`.
+    child.wait()?;
+    Ok(String::from_utf8_lossy(&said).trim().to_owned())
+}
+
+/// Leaves the starter's process tree, session and descriptors, so that an app that kills its children spares this one.
+/// Call it before any thread starts or any file is opened.
+#[allow(unsafe_code)]
+pub fn detach() -> io::Result<()> {
+    // SAFETY: the process has one thread, so the child may go on as usual, and the parent only exits.
+    match unsafe { libc::fork() } {
+        -1 => return Err(io::Error::last_os_error()),
+        0 => {}
+        // SAFETY: `_exit` has no preconditions.
+        _ => unsafe { libc::_exit(0) },
+    }
+    rustix::process::setsid()?;
+    let open = std::fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    for descriptor in open.filter(|descriptor: &i32| *descriptor > 2).collect::<Vec<_>>() {
+        // SAFETY: nothing in this process owns these: they are inherited, or the listing's own, which is closed by now.
+        unsafe { libc::close(descriptor) };
+    }
+    let limit = getrlimit(Resource::Nofile).maximum;
+    // Each streaming agent holds a socket. Where the limit cannot be raised, fewer agents can stream.
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
+    Ok(())
+}
+
+/// Lets [`start`] return. What the process writes to stderr from now on is dropped.
+pub fn report_ready() -> io::Result<()> {
+    Ok(rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?)
+}

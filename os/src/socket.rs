@@ -1,0 +1,151 @@
+//! Local sockets, and lending one's stdin and stdout through them.
+
+use std::{
+    fs::File,
+    io::{self, IoSlice, IoSliceMut, Write},
+    mem::MaybeUninit,
+    os::{
+        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        unix::net,
+    },
+    path::{Path, PathBuf},
+};
+
+use rustix::{
+    fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat},
+    net::{
+        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
+        recvmsg, sendmsg,
+    },
+    stdio::{stdin, stdout},
+};
+use tokio::{
+    io::{AsyncRead, AsyncWrite, Interest},
+    net::unix::pipe,
+};
+
+pub type BlockingStream = net::UnixStream;
+pub type Stream = tokio::net::UnixStream;
+pub type Reader = Box<dyn AsyncRead + Send + Unpin>;
+pub type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// Accepts the connections of this user alone.
+pub struct Listener(tokio::net::UnixListener);
+
+impl Listener {
+    /// Replaces whatever is at `path`, so the caller must hold the lock that guards it.
+    pub fn bind(path: &Path) -> io::Result<Self> {
+        let _ = std::fs::remove_file(path);
+        with_short_path(path, |path| tokio::net::UnixListener::bind(path)).map(Self)
+    }
+
+    pub async fn accept(&self) -> io::Result<Stream> {
+        loop {
+            let (stream, _) = self.0.accept().await?;
+            if stream.peer_cred()?.uid() == rustix::process::geteuid().as_raw() {
+                return Ok(stream);
+            }
+        }
+    }
+}
+
+/// Connects to a listener of this user's. Another user's would be handed our keys.
+pub fn connect(path: &Path) -> io::Result<BlockingStream> {
+    let stream = with_short_path(path, |path| net::UnixStream::connect(path))?;
+    if rustix::net::sockopt::socket_peercred(&stream)?.uid != rustix::process::geteuid() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is served by another user"));
+    }
+    Ok(stream)
+}
+
+pub fn into_async(stream: BlockingStream) -> io::Result<Stream> {
+    stream.set_nonblocking(true)?;
+    Stream::from_std(stream)
+}
+
+/// A socket's address holds about 100 bytes, and a home may lie deeper than that.
+fn with_short_path<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if path.as_os_str().len() > 100 => {
+            let folder = File::open(folder)?;
+            open(&PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+        }
+        _ => open(path),
+    }
+}
+
+/// This process's stdin and stdout, on loan to another, which spares every byte a copy and two context switches.
+/// The borrower makes them non-blocking, and dropping this puts that right.
+pub struct LentStdio([OFlags; 2]);
+
+impl LentStdio {
+    /// Only pipes and sockets can be polled, so terminals and files are not lent.
+    pub fn new() -> Option<Self> {
+        let flags = |fd: BorrowedFd| is_pollable(fd).then(|| fcntl_getfl(fd).ok()).flatten();
+        Some(Self([flags(stdin())?, flags(stdout())?]))
+    }
+}
+
+impl Drop for LentStdio {
+    fn drop(&mut self) {
+        let _ = fcntl_setfl(stdin(), self.0[0]);
+        let _ = fcntl_setfl(stdout(), self.0[1]);
+    }
+}
+
+fn is_pollable(fd: BorrowedFd) -> bool {
+    fstat(fd).is_ok_and(|stat| matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket))
+}
+
+/// Sends `line`, and with it the loan.
+pub fn send_line(mut stream: &BlockingStream, line: &[u8], loan: Option<&LentStdio>) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    let descriptors = [stdin(), stdout()];
+    if loan.is_some() {
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    }
+    let sent = sendmsg(stream, &[IoSlice::new(line)], &mut control, SendFlags::NOSIGNAL)?;
+    stream.write_all(&line[sent..])
+}
+
+/// Receives what [`send_line`] sent. The sender must wait for an answer before it sends more.
+pub async fn receive_line(stream: &Stream, limit: usize) -> io::Result<(Vec<u8>, Option<(Reader, Writer)>)> {
+    let (mut line, mut descriptors) = (Vec::new(), Vec::new());
+    while !line.ends_with(b"\n") {
+        let received = stream.async_io(Interest::READABLE, || receive(stream, &mut line, &mut descriptors)).await?;
+        if received == 0 || line.len() > limit {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "the first line is cut off or too long"));
+        }
+    }
+    let Ok([input, output]) = <[OwnedFd; 2]>::try_from(descriptors) else { return Ok((line, None)) };
+    let reader: Reader = if is_pipe(&input)? {
+        Box::new(pipe::Receiver::from_owned_fd(input)?)
+    } else {
+        Box::new(into_async(input.into())?)
+    };
+    let writer: Writer = if is_pipe(&output)? {
+        Box::new(pipe::Sender::from_owned_fd(output)?)
+    } else {
+        Box::new(into_async(output.into())?)
+    };
+    Ok((line, Some((reader, writer))))
+}
+
+fn is_pipe(fd: impl AsFd) -> io::Result<bool> {
+    Ok(FileType::from_raw_mode(fstat(fd)?.st_mode) == FileType::Fifo)
+}
+
+fn receive(stream: &Stream, line: &mut Vec<u8>, descriptors: &mut Vec<OwnedFd>) -> io::Result<usize> {
+    let mut buffer = [0; 8192];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let received = recvmsg(stream, &mut [IoSliceMut::new(&mut buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?.bytes;
+    line.extend_from_slice(&buffer[..received]);
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            descriptors.extend(rights);
+        }
+    }
+    Ok(received)
+}

@@ -1,0 +1,144 @@
+//! sled 0.34, and the guards that make it safe against kills and power cuts.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    thread,
+    time::Duration,
+};
+
+use rookery_domain::{Record, Seq, Summary, ThreadId};
+use rookery_os::files;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    Error, Result,
+    codec::{self, Payloads},
+    keys::{Head, Key, Link, Segment, Table},
+};
+
+/// The version of the stored format.
+pub const FORMAT: u32 = 1;
+
+/// Fixed when a store is made. Larger segments waste less disk, but cost every start 30 ms and 14 MB.
+const SEGMENT_BYTES: usize = 512 << 10;
+const CACHE_BYTES: u64 = 8 << 20;
+
+pub struct Database {
+    pub tree: sled::Db,
+    pub payloads: Payloads,
+    /// Our own handle to sled's file, to sync it.
+    file: File,
+}
+
+impl Database {
+    /// The caller holds the home's lock.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let failed = |cause: &dyn ToString| Error::Open { folder: folder.to_owned(), cause: cause.to_string() };
+        if !folder.try_exists().map_err(|cause| failed(&cause))? {
+            create(folder).map_err(|cause| failed(&cause))?;
+        }
+        let format = fs::read_to_string(folder.join("format")).map_err(|cause| failed(&format!("format: {cause}")))?;
+        match format.trim().parse().map_err(|_| failed(&"the file `format` holds no number"))? {
+            found if found > FORMAT => Err(Error::Newer { folder: folder.to_owned(), found }),
+            _ => Self::open_current(folder).map_err(|cause| failed(&cause)),
+        }
+    }
+
+    fn open_current(folder: &Path) -> io::Result<Self> {
+        let sled_folder = folder.join("sled");
+        // A kill during sled's start-up snapshot leaves this behind, and every later open would fail on it.
+        for entry in fs::read_dir(&sled_folder)? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "generating") {
+                fs::remove_file(path)?;
+            }
+        }
+        let file = File::open(sled_folder.join("db"))?;
+        wait_until_closed(&file)?;
+        Ok(Self { tree: open_sled(&sled_folder)?, payloads: payloads(folder), file })
+    }
+
+    /// sled's `flush` only hands its pages to the disk, which may lose them.
+    pub fn sync(&self) -> Result<()> {
+        self.tree.flush()?;
+        Ok(self.file.sync_data()?)
+    }
+
+    pub fn free_bytes(&self) -> u64 {
+        files::free_bytes(&self.file).unwrap_or(u64::MAX)
+    }
+
+    /// A value that is part of `thread`, which is blamed if it cannot be read.
+    pub fn get<T: DeserializeOwned>(&self, thread: ThreadId, key: &Key, what: &str) -> Result<Option<T>> {
+        let decode = |value: sled::IVec| codec::decode(key.as_ref(), &value);
+        self.tree.get(key)?.map(decode).transpose().map_err(|cause| Error::damaged(thread, format!("{what}: {cause}")))
+    }
+
+    pub fn head(&self, thread: ThreadId) -> Result<Option<Link>> {
+        Ok(self.get::<Head>(thread, &Table::Heads.of(thread), "its head")?.map(|head| head.link(thread)))
+    }
+
+    pub fn summary(&self, thread: ThreadId) -> Result<Option<Summary>> {
+        self.get(thread, &Table::Summaries.of(thread), "its summary")
+    }
+
+    /// What `segment` stands on.
+    pub fn base(&self, segment: Segment) -> Result<Option<Link>> {
+        let missing = || Error::damaged(segment.owner, format!("the segment at {} is missing", segment.first));
+        self.get(segment.owner, &Table::Segments.at(segment), "a segment")?.ok_or_else(missing)
+    }
+
+    pub fn record(&self, owner: ThreadId, seq: Seq) -> Result<Record> {
+        let damaged = |cause: &dyn std::fmt::Display| Error::damaged(owner, format!("record {seq}: {cause}"));
+        let value = self.tree.get(Table::Records.of(owner).seq(seq))?.ok_or_else(|| damaged(&"it is missing"))?;
+        self.payloads.decode(owner, seq, &value).map_err(|cause| damaged(&cause))
+    }
+}
+
+pub fn payloads(folder: &Path) -> Payloads {
+    Payloads(folder.join("payloads"))
+}
+
+fn open_sled(folder: &Path) -> io::Result<sled::Db> {
+    // The background flusher stays on, because it also collects sled's garbage.
+    let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
+    Ok(config.flush_every_ms(Some(1000)).open()?)
+}
+
+/// sled's threads may hold its file for a moment after the last handle is dropped.
+fn wait_until_closed(file: &File) -> io::Result<()> {
+    for _ in 0..5000 {
+        if file.try_lock().is_ok() {
+            return file.unlock();
+        }
+        thread::sleep(Duration::from_millis(1));
+    }
+    Err(io::Error::other("another process has it open"))
+}
+
+/// A store appears whole or not at all: sled cannot open one whose creation was cut off.
+fn create(folder: &Path) -> io::Result<()> {
+    let draft = PathBuf::from(folder).with_extension("new");
+    if draft.exists() {
+        fs::remove_dir_all(&draft)?;
+    }
+    files::create_private_folder(&payloads(&draft).0)?;
+    codec::write_synced(&draft.join("format"), format!("{FORMAT}\n").as_bytes())?;
+    let sled_folder = draft.join("sled");
+    open_sled(&sled_folder)?.flush()?;
+    wait_until_closed(&File::open(sled_folder.join("db"))?)?;
+    for entry in fs::read_dir(&sled_folder)? {
+        File::open(entry?.path())?.sync_all()?;
+    }
+    files::sync_folder(&sled_folder)?;
+    files::sync_folder(&draft)?;
+    fs::rename(&draft, folder)?;
+    // The folders above may be as new as the store.
+    for parent in folder.ancestors().skip(1).take(3) {
+        files::sync_folder(parent)
+            .or_else(|cause| if Some(parent) == folder.parent() { Err(cause) } else { Ok(()) })?;
+    }
+    Ok(())
+}

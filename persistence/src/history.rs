@@ -1,0 +1,227 @@
+//! Reading a thread's records, across the segments that it inherited.
+
+use std::{iter, sync::Arc};
+
+use parking_lot::Mutex;
+use rookery_domain::{Event, Record, Seq, ThreadId, ThreadState, TurnId};
+
+use crate::{
+    Direction, Error, Result, codec,
+    keys::{Key, Link, Table},
+    store::Shared,
+};
+
+/// A thread's log as it was at one moment. Its methods may wait for the disk.
+pub struct History {
+    thread: ThreadId,
+    last: Seq,
+    source: Source,
+}
+
+enum Source {
+    /// `lineage` runs from the head backwards, and is read only as far as it is needed.
+    Stored {
+        shared: Arc<Shared>,
+        lineage: Mutex<Lineage>,
+    },
+    Memory(Arc<Vec<Arc<Record>>>),
+}
+
+struct Lineage {
+    links: Vec<Link>,
+    complete: bool,
+}
+
+impl History {
+    pub(crate) fn stored(shared: Arc<Shared>, thread: ThreadId) -> Result<Self> {
+        let head = shared.database()?.head(thread)?.ok_or(Error::NoThread(thread))?;
+        let lineage = Mutex::new(Lineage { links: vec![head], complete: false });
+        Ok(Self { thread, last: head.last, source: Source::Stored { shared, lineage } })
+    }
+
+    pub(crate) fn in_memory(thread: ThreadId, records: Arc<Vec<Arc<Record>>>) -> Result<Self> {
+        let last = records.last().ok_or(Error::NoThread(thread))?.seq;
+        Ok(Self { thread, last, source: Source::Memory(records) })
+    }
+
+    pub fn last(&self) -> Seq {
+        self.last
+    }
+
+    /// The record at exactly this seq.
+    pub fn get(&self, seq: Seq) -> Result<Option<Arc<Record>>> {
+        Ok(self.nearest(seq, Direction::Backward)?.filter(|record| record.seq == seq))
+    }
+
+    /// The record that holds the content which `record` shows.
+    pub fn referent(&self, record: &Record) -> Result<Option<Arc<Record>>> {
+        record.event.referent().map_or(Ok(None), |seq| self.get(seq))
+    }
+
+    /// The records from `start` on, inclusive. It ends after an error.
+    pub fn scan(&self, start: Seq, direction: Direction) -> impl Iterator<Item = Result<Arc<Record>>> {
+        let mut next = Some(start);
+        iter::from_fn(move || {
+            let found = self.nearest(next.take()?, direction).transpose()?;
+            next = found.as_ref().ok().map(|record| match direction {
+                Direction::Forward => record.seq.next(),
+                Direction::Backward => record.seq.previous(),
+            });
+            Some(found)
+        })
+    }
+
+    /// The records after `after`, up to and including `last`.
+    pub fn between(&self, after: Seq, last: Seq) -> impl Iterator<Item = Result<Arc<Record>>> {
+        let mut records = self.scan(after.next(), Direction::Forward);
+        let mut reached = after;
+        // The record past `last` is never read, so damage there does not stop a fork from before it.
+        iter::from_fn(move || {
+            let record = (reached < last).then(|| records.next())??;
+            reached = record.as_ref().map_or(last, |record| record.seq);
+            (reached <= last).then_some(record)
+        })
+    }
+
+    /// The state after the record `last`: the nearest snapshot, and a replay of the rest.
+    pub fn state_at(&self, last: Seq) -> Result<ThreadState> {
+        let mut state = self.snapshot(last)?;
+        for record in self.between(state.as_ref().map_or(Seq(0), |state| state.seq), last) {
+            ThreadState::fold(&mut state, &*record?);
+        }
+        state.ok_or_else(|| Error::damaged(self.thread, "its first record is missing"))
+    }
+
+    pub fn turn_start(&self, turn: TurnId) -> Result<Seq> {
+        let starts_it =
+            |record: &Record| record.turn == Some(turn) && matches!(record.event, Event::TurnStarted { .. });
+        let found = self.find(|owner| Table::Turns.of(owner).bytes(turn.as_bytes()), usize::MAX, starts_it)?;
+        Ok(found.ok_or(Error::NoTurn { thread: self.thread, turn })?.seq)
+    }
+
+    /// The last record of the turn that `within` lies in. Between turns, the last one before the next turn.
+    pub fn turn_end(&self, within: Seq) -> Result<Seq> {
+        let mut end = within;
+        for record in self.scan(within, Direction::Forward) {
+            match &*record? {
+                Record { seq, event: Event::TurnStarted { .. }, .. } if *seq > within => break,
+                Record { seq, event: Event::TurnEnded { .. }, .. } => return Ok(*seq),
+                record => end = record.seq,
+            }
+        }
+        Ok(end)
+    }
+
+    /// The last record before this turn.
+    pub fn before_turn(&self, turn: TurnId) -> Result<Seq> {
+        Ok(self.turn_start(turn)?.previous())
+    }
+
+    /// The turn that took the message which the client sent to this thread under this id.
+    pub fn turn_of_message(&self, client_id: &str) -> Result<Option<TurnId>> {
+        let has_id =
+            |record: &Record| record.event.user_message().is_some_and(|it| it.client_id.as_deref() == Some(client_id));
+        let found = self.find(|owner| Table::Messages.of(owner).digest(client_id.as_bytes()), 1, has_id)?;
+        Ok(found.and_then(|record| record.turn))
+    }
+
+    /// Looks a record up in the indexes of the newest `depth` segments' owners.
+    fn find(
+        &self,
+        key: impl Fn(ThreadId) -> Key,
+        depth: usize,
+        is_it: impl Fn(&Record) -> bool,
+    ) -> Result<Option<Arc<Record>>> {
+        let shared = match &self.source {
+            Source::Memory(records) => return Ok(records.iter().rfind(|record| is_it(record)).cloned()),
+            Source::Stored { shared, .. } => shared,
+        };
+        for link in self.links_from(self.last).take(depth) {
+            let owner = link?.segment.owner;
+            let seq = shared.database()?.get(self.thread, &key(owner), "an index")?;
+            // The index still knows records that a revert or a fork has left out.
+            if let Some(seq) = seq {
+                return Ok(self.get(seq)?.filter(|record| is_it(record)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn snapshot(&self, last: Seq) -> Result<Option<ThreadState>> {
+        let Source::Stored { shared, .. } = &self.source else { return Ok(None) };
+        for link in self.links_from(last) {
+            let Link { segment, last } = link?;
+            let key = |seq| Table::Snapshots.of(segment.owner).seq(seq);
+            for entry in shared.database()?.tree.range(key(segment.first)..=key(last)).rev() {
+                let (key, value) = entry?;
+                // A damaged snapshot only makes the replay longer.
+                if let Ok(state) = codec::decode(&key, &value) {
+                    return Ok(Some(state));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// What a new segment stands on, to continue after the record `last`.
+    pub(crate) fn link(&self, last: Seq) -> Result<Link> {
+        self.links_from(last).next().ok_or(Error::NoThread(self.thread))?
+    }
+
+    /// The stored segments that hold the records up to `last`, newest first.
+    pub(crate) fn links_from(&self, last: Seq) -> impl Iterator<Item = Result<Link>> {
+        let mut next = Some(last);
+        iter::from_fn(move || {
+            let last = next.take()?;
+            let found = self.neighbours(last).map(|(before, _)| before).transpose()?;
+            next = found.as_ref().ok().map(|link| link.segment.first.previous());
+            Some(found.map(|link| Link { last: last.min(link.last), ..link }))
+        })
+    }
+
+    /// The last segment that starts at or before `seq`, and the one after that.
+    fn neighbours(&self, seq: Seq) -> Result<(Option<Link>, Option<Link>)> {
+        let Source::Stored { shared, lineage } = &self.source else { return Ok((None, None)) };
+        let Lineage { links, complete } = &mut *lineage.lock();
+        while !*complete && let Some(oldest) = links.last().filter(|oldest| oldest.segment.first > seq) {
+            match shared.database()?.base(oldest.segment).map_err(|error| self.blame(shared, error))? {
+                Some(base) => links.push(base),
+                None => *complete = true,
+            }
+        }
+        let at = links.partition_point(|link| link.segment.first > seq);
+        Ok((links.get(at).copied(), at.checked_sub(1).map(|later| links[later])))
+    }
+
+    /// The record at `seq`, or else the next one in this direction.
+    fn nearest(&self, seq: Seq, direction: Direction) -> Result<Option<Arc<Record>>> {
+        let shared = match (&self.source, direction) {
+            (Source::Memory(records), Direction::Forward) => {
+                return Ok(records.get(records.partition_point(|record| record.seq < seq)).cloned());
+            }
+            (Source::Memory(records), Direction::Backward) => {
+                return Ok(records[..records.partition_point(|record| record.seq <= seq)].last().cloned());
+            }
+            (Source::Stored { shared, .. }, _) => shared,
+        };
+        let (segment, seq) = match (self.neighbours(seq)?, direction) {
+            ((Some(link), _), _) if seq <= link.last => (link.segment, seq),
+            ((Some(link), _), Direction::Backward) => (link.segment, link.last),
+            ((_, Some(later)), Direction::Forward) => (later.segment, later.segment.first),
+            _ => return Ok(None),
+        };
+        let record = shared.database()?.record(segment.owner, seq);
+        Ok(Some(Arc::new(record.map_err(|error| self.blame(shared, error))?)))
+    }
+
+    /// What looks like damage may be the reclaiming that follows a revert or a delete.
+    fn blame(&self, shared: &Shared, error: Error) -> Error {
+        let Error::Damaged { what, .. } = error else { return error };
+        let head = shared.database().and_then(|database| database.head(self.thread));
+        match head {
+            Ok(None) => Error::NoThread(self.thread),
+            Ok(Some(head)) if head.segment.first > self.last => Error::Moved(self.thread),
+            _ => Error::damaged(self.thread, what),
+        }
+    }
+}

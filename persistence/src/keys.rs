@@ -1,0 +1,143 @@
+//! The layout of sled's one tree. Numbers are big-endian, so keys sort as their fields do.
+
+use rookery_domain::{Seq, ThreadId};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub enum Table {
+    // The log itself.
+    /// owner, seq → a record
+    Records = b'e',
+    /// owner, first seq → the [`Link`] that the segment stands on, if any
+    Segments = b's',
+    /// thread → its [`Head`]
+    Heads = b'h',
+
+    // Indexes, which can be rebuilt from it.
+    /// thread → its summary
+    Summaries = b'r',
+    /// archived, source, order, cwd, time, thread → nothing
+    Lists = b'l',
+    /// owner, seq → the state after that record
+    Snapshots = b'z',
+    /// owner, turn → the seq that starts it
+    Turns = b't',
+    /// thread, digest of the client's id for a message → its seq
+    Messages = b'm',
+    /// digest of an idempotency key → the thread that it made
+    Requests = b'i',
+    /// segment, the last seq in use, the segment that stands there → nothing
+    Children = b'c',
+    /// segment → nothing, while it may hold records that no thread refers to
+    Garbage = b'g',
+}
+
+/// A run of consecutive records that one thread wrote.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Segment {
+    pub owner: ThreadId,
+    pub first: Seq,
+}
+
+/// A segment up to and including one record.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Link {
+    #[serde(flatten)]
+    pub segment: Segment,
+    pub last: Seq,
+}
+
+/// The first and last seq of the segment that a thread appends to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Head(pub Seq, pub Seq);
+
+impl Head {
+    pub fn link(self, owner: ThreadId) -> Link {
+        Link { segment: Segment { owner, first: self.0 }, last: self.1 }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Key(Vec<u8>);
+
+impl Table {
+    pub fn key(self) -> Key {
+        let mut key = Vec::with_capacity(64);
+        key.push(self as u8);
+        Key(key)
+    }
+
+    pub fn of(self, thread: ThreadId) -> Key {
+        self.key().thread(thread)
+    }
+
+    pub fn at(self, segment: Segment) -> Key {
+        self.key().segment(segment)
+    }
+}
+
+impl Key {
+    pub fn bytes(mut self, bytes: &[u8]) -> Self {
+        self.0.extend_from_slice(bytes);
+        self
+    }
+
+    pub fn thread(self, thread: ThreadId) -> Self {
+        self.bytes(thread.as_bytes())
+    }
+
+    pub fn number(self, number: u64) -> Self {
+        self.bytes(&number.to_be_bytes())
+    }
+
+    pub fn seq(self, seq: Seq) -> Self {
+        self.number(seq.0)
+    }
+
+    pub fn segment(self, segment: Segment) -> Self {
+        self.thread(segment.owner).seq(segment.first)
+    }
+
+    /// Stands for text of any length.
+    pub fn digest(self, text: &[u8]) -> Self {
+        self.bytes(&blake3::hash(text).as_bytes()[..16])
+    }
+}
+
+impl AsRef<[u8]> for Key {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+/// Reads a key's fields back, in the order in which they were added.
+pub struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    pub fn after(prefix: &Key, key: &'a [u8]) -> Self {
+        Self(key.get(prefix.0.len()..).unwrap_or_default())
+    }
+
+    fn take<const N: usize>(&mut self) -> Option<[u8; N]> {
+        let (field, rest) = self.0.split_first_chunk()?;
+        self.0 = rest;
+        Some(*field)
+    }
+
+    pub fn thread(&mut self) -> Option<ThreadId> {
+        self.take().map(ThreadId::from_bytes)
+    }
+
+    pub fn number(&mut self) -> Option<u64> {
+        self.take().map(u64::from_be_bytes)
+    }
+
+    pub fn seq(&mut self) -> Option<Seq> {
+        self.number().map(Seq)
+    }
+
+    pub fn segment(&mut self) -> Option<Segment> {
+        Some(Segment { owner: self.thread()?, first: self.seq()? })
+    }
+}

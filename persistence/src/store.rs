@@ -1,0 +1,172 @@
+//! The handle to a home's log.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use crossbeam_channel::Sender;
+use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use rookery_domain::{Record, ThreadId, ThreadState};
+use rookery_protocol::StoreStatus;
+use tokio::sync::{Semaphore, oneshot, watch};
+
+use crate::{
+    Error, Result,
+    codec::{self, MAX_INLINE_BYTES},
+    commit::{Append, Change, Place},
+    database::{self, Database},
+    index,
+    writer::{Job, Order, Writer},
+};
+
+const QUEUED_COMMITS: usize = 1024;
+
+#[derive(Clone)]
+pub struct Store {
+    pub(crate) shared: Arc<Shared>,
+    orders: Sender<Order>,
+}
+
+/// What readers and the writer share.
+pub(crate) struct Shared {
+    pub folder: PathBuf,
+    /// Absent while it is being reopened after a failure, and once closed.
+    pub database: RwLock<Option<Database>>,
+    pub state: watch::Sender<WriterState>,
+    pub commits: AtomicU64,
+    pub syncs: AtomicU64,
+    /// One for each place in the queue, so that senders wait without blocking a runtime thread.
+    slots: Arc<Semaphore>,
+}
+
+pub(crate) enum WriterState {
+    Synced,
+    /// Readers may see what is not durable yet.
+    Writing,
+    Failed(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Creation {
+    New,
+    /// The idempotency key had made this thread already, and nothing was written.
+    Repeat(ThreadId),
+}
+
+impl Store {
+    /// Opens or creates the store in `folder`, reading no thread. The caller sees to it that no other process does.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            folder: folder.to_owned(),
+            database: RwLock::new(Some(Database::open(folder)?)),
+            state: watch::Sender::new(WriterState::Synced),
+            commits: AtomicU64::new(0),
+            syncs: AtomicU64::new(0),
+            slots: Arc::new(Semaphore::new(QUEUED_COMMITS)),
+        });
+        let (orders, queue) = crossbeam_channel::bounded(QUEUED_COMMITS + 1);
+        Writer::spawn(shared.clone(), queue)?;
+        Ok(Self { shared, orders })
+    }
+
+    /// Finishes what is queued, and lets go of the files.
+    pub async fn close(&self) {
+        let (done, closed) = oneshot::channel();
+        if self.orders.try_send(Order::Close(done)).is_ok() {
+            let _ = closed.await;
+        }
+    }
+
+    /// Runs a read off the runtime's threads, and returns only when all that it may have seen is durable.
+    pub async fn read<T: Send + 'static>(&self, read: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let result = blocking(read).await;
+        self.settled().await?;
+        result
+    }
+
+    /// Waits for the write in progress, if there is one.
+    pub async fn settled(&self) -> Result<()> {
+        let mut state = self.shared.state.subscribe();
+        if matches!(*state.borrow_and_update(), WriterState::Writing) {
+            let _ = state.changed().await;
+        }
+        self.shared.check()
+    }
+
+    /// The thread that was made under this idempotency key.
+    pub fn made_by(&self, key: &str) -> Result<Option<ThreadId>> {
+        let key = index::idempotency_key(key);
+        let value = self.shared.database()?.tree.get(&key)?;
+        Ok(value.map(|value| codec::decode(key.as_ref(), &value)).transpose()?)
+    }
+
+    /// Walks the store's folder, so it blocks.
+    pub fn status(&self) -> StoreStatus {
+        StoreStatus {
+            disk_bytes: disk_bytes(&self.shared.folder),
+            queued_commits: self.orders.len(),
+            commits: self.shared.commits.load(Ordering::Relaxed),
+            syncs: self.shared.syncs.load(Ordering::Relaxed),
+            failure: self.shared.check().err().map(|error| error.to_string()),
+        }
+    }
+
+    pub(crate) async fn append(
+        &self,
+        thread: ThreadId,
+        place: Place,
+        records: Arc<[Record]>,
+        state: ThreadState,
+    ) -> Result<Creation> {
+        let payloads = database::payloads(&self.shared.folder);
+        let texts: Vec<_> =
+            records.iter().map(|record| Ok((record.seq, codec::to_json(record)?))).collect::<Result<_>>()?;
+        let may_need_files = texts.iter().any(|(_, json)| json.len() > MAX_INLINE_BYTES - 8);
+        let encode = move || texts.iter().map(|(seq, json)| Ok(payloads.encode(thread, *seq, json)?)).collect();
+        let values = if may_need_files { blocking(encode).await } else { encode() }?;
+        self.submit(Change::Append(Box::new(Append { thread, place, records, values, state }))).await
+    }
+
+    pub(crate) async fn submit(&self, change: Change) -> Result<Creation> {
+        self.shared.check()?;
+        let _slot = self.shared.slots.clone().acquire_owned().await.map_err(|_| closed())?;
+        let (done, outcome) = oneshot::channel();
+        self.orders.try_send(Order::Commit(Job { change, done, _slot })).map_err(|_| closed())?;
+        outcome.await.map_err(|_| closed())?
+    }
+}
+
+impl Shared {
+    pub fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
+        RwLockReadGuard::try_map(self.database.read_recursive(), Option::as_ref)
+            .map_err(|_| self.check().err().unwrap_or_else(closed))
+    }
+
+    fn check(&self) -> Result<()> {
+        match &*self.state.borrow() {
+            WriterState::Failed(cause) => Err(Error::Unavailable(cause.clone())),
+            WriterState::Synced | WriterState::Writing => Ok(()),
+        }
+    }
+}
+
+fn closed() -> Error {
+    Error::Unavailable("it is closed".into())
+}
+
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Unavailable(cause.to_string()))?
+}
+
+fn disk_bytes(folder: &Path) -> u64 {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
+        .map(|(path, it)| if it.is_dir() { disk_bytes(&path) } else { rookery_os::files::allocated_bytes(&it) })
+        .sum()
+}

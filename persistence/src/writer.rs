@@ -1,0 +1,176 @@
+//! The one thread that writes. All changes that arrive during a sync share the next one.
+
+use std::{
+    sync::{Arc, atomic::Ordering},
+    thread,
+    time::Duration,
+};
+
+use crossbeam_channel::{Receiver, RecvTimeoutError};
+use tokio::sync::{OwnedSemaphorePermit, oneshot};
+
+use crate::{
+    Creation, Error, Result,
+    commit::Change,
+    database::Database,
+    reclaim,
+    store::{Shared, WriterState},
+};
+
+const MAX_GROUP: usize = 256;
+/// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
+/// Deleting stays possible.
+const RESERVED_BYTES: u64 = 16 << 20;
+/// Opening replays all that was written since the last open. Reopening while idle keeps the next start quick.
+const REOPEN_AFTER_BYTES: usize = 16 << 20;
+const IDLE: Duration = Duration::from_secs(5);
+const RETRY: Duration = Duration::from_millis(500);
+
+pub enum Order {
+    Commit(Job),
+    Close(oneshot::Sender<()>),
+}
+
+pub struct Job {
+    pub change: Change,
+    pub done: oneshot::Sender<Result<Creation>>,
+    pub _slot: OwnedSemaphorePermit,
+}
+
+pub struct Writer {
+    shared: Arc<Shared>,
+    orders: Receiver<Order>,
+    may_have_garbage: bool,
+    written_since_open: usize,
+}
+
+impl Writer {
+    pub fn spawn(shared: Arc<Shared>, orders: Receiver<Order>) -> std::io::Result<()> {
+        let writer = Self { shared, orders, may_have_garbage: true, written_since_open: 0 };
+        thread::Builder::new().name("log-writer".into()).spawn(move || writer.run()).map(drop)
+    }
+
+    fn run(mut self) {
+        let mut closed = None;
+        while closed.is_none() {
+            if self.may_have_garbage {
+                self.reclaim();
+            }
+            let first = match self.orders.recv_timeout(if self.may_have_garbage { Duration::ZERO } else { IDLE }) {
+                Ok(order) => order,
+                Err(RecvTimeoutError::Timeout) => {
+                    if !self.may_have_garbage && self.written_since_open > REOPEN_AFTER_BYTES && self.has_room() {
+                        self.reopen();
+                        self.shared.state.send_replace(WriterState::Synced);
+                    }
+                    continue;
+                }
+                Err(RecvTimeoutError::Disconnected) => break,
+            };
+            let mut jobs = Vec::new();
+            for order in [first].into_iter().chain(self.orders.try_iter().take(MAX_GROUP)) {
+                match order {
+                    Order::Commit(job) => jobs.push(job),
+                    Order::Close(done) => closed = Some(done),
+                }
+            }
+            self.commit(jobs);
+        }
+        self.close();
+        closed.map(|done| done.send(()));
+    }
+
+    fn commit(&mut self, mut jobs: Vec<Job>) {
+        if !self.has_room() {
+            for refused in jobs.extract_if(.., |job| matches!(job.change, Change::Append(_))) {
+                let full = format!("the disk that holds {} is full", self.shared.folder.display());
+                let _ = refused.done.send(Err(Error::Unavailable(full)));
+            }
+        }
+        if jobs.is_empty() {
+            return;
+        }
+        self.shared.state.send_replace(WriterState::Writing);
+        // What a failed write left on disk is unknown, so nobody gets an answer until it has been done again.
+        let outcomes = loop {
+            match self.write(&jobs) {
+                Ok(outcomes) => break outcomes,
+                Err(error) => self.recover(&error),
+            }
+        };
+        self.shared.commits.fetch_add(jobs.len() as u64, Ordering::Relaxed);
+        self.shared.syncs.fetch_add(1, Ordering::Relaxed);
+        self.shared.state.send_replace(WriterState::Synced);
+        for (job, outcome) in jobs.into_iter().zip(outcomes) {
+            let _ = job.done.send(outcome);
+        }
+    }
+
+    fn write(&mut self, jobs: &[Job]) -> Result<Vec<Result<Creation>>> {
+        let database = self.shared.database()?;
+        let mut outcomes = Vec::with_capacity(jobs.len());
+        for job in jobs {
+            outcomes.push(match job.change.prepare(&database) {
+                Ok((batch, creation)) => {
+                    self.may_have_garbage |= batch.makes_garbage();
+                    self.written_since_open += batch.apply(&database)?;
+                    Ok(creation)
+                }
+                Err(error) => Err(error),
+            });
+        }
+        database.sync()?;
+        Ok(outcomes)
+    }
+
+    fn reclaim(&mut self) {
+        let step = |database: &Database| reclaim::step(database)?.map(|batch| batch.apply(database)).transpose();
+        let written = self.shared.database().and_then(|database| step(&database));
+        self.may_have_garbage = matches!(written, Ok(Some(_)));
+        match written {
+            Ok(written) => self.written_since_open += written.unwrap_or_default(),
+            Err(error) => tracing::warn!(%error, "cannot reclaim space"),
+        }
+    }
+
+    fn has_room(&self) -> bool {
+        self.shared.database().is_ok_and(|database| database.free_bytes() >= RESERVED_BYTES)
+    }
+
+    fn recover(&mut self, error: &Error) {
+        tracing::error!(%error, "a write to the store failed");
+        self.shared.state.send_replace(WriterState::Failed(error.to_string()));
+        self.shared.database.write().take();
+        thread::sleep(RETRY);
+        self.reopen();
+    }
+
+    /// Returns once the store is open again.
+    fn reopen(&mut self) {
+        self.written_since_open = 0;
+        loop {
+            let mut slot = self.shared.database.write();
+            slot.take();
+            match Database::open(&self.shared.folder) {
+                Ok(database) => {
+                    *slot = Some(database);
+                    break;
+                }
+                Err(error) => self.shared.state.send_replace(WriterState::Failed(error.to_string())),
+            };
+            drop(slot);
+            thread::sleep(RETRY);
+        }
+    }
+
+    fn close(&mut self) {
+        while self.may_have_garbage {
+            self.reclaim();
+        }
+        let worth_reopening = self.written_since_open > 0 && self.has_room();
+        self.shared.database.write().take();
+        if worth_reopening && let Err(error) = Database::open(&self.shared.folder) {
+            tracing::warn!(%error, "cannot prepare the store for the next start");
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The `apply_patch` tool: all of a patch or none of it, even across a crash. Everything here blocks.
+//!
+//! A changed file is replaced, never written in place. So a reader sees one whole version, and a hard link cannot
+//! carry a write out of the sandbox: the file's other names keep the old content.
+
+mod change;
+mod disk;
+mod edit;
+mod error;
+mod journal;
+mod limits;
+mod locks;
+mod parse;
+mod plan;
+mod resolve;
+mod search;
+mod settle;
+#[cfg(test)]
+mod tests;
+mod transaction;
+mod turn_diff;
+mod unified;
+
+pub use error::{PatchError, Refusal};
+pub use plan::{Plan, plan};
+pub use settle::recover;
+pub use turn_diff::TurnDiff;

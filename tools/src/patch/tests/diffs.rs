@@ -1,0 +1,89 @@
+//! The turn's diff, as git reads it.
+
+use std::{fs, process::Command, time::Instant};
+
+use proptest::prelude::*;
+
+use super::{Project, seeded};
+use crate::patch::{limits::MAX_TURN_DIFF_BYTES, unified};
+
+fn git_apply(project: &Project, diff: impl AsRef<[u8]>) {
+    let file = project.root.with_file_name("turn.diff");
+    fs::write(&file, &diff).unwrap();
+    let mut git = Command::new("git");
+    git.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
+    git.env("GIT_CEILING_DIRECTORIES", project.root.parent().unwrap()).env_remove("GIT_DIR");
+    let output = git.arg("apply").arg(file).current_dir(&project.root).output().unwrap();
+    let [complaint, diff] = [&output.stderr[..], diff.as_ref()].map(String::from_utf8_lossy);
+    assert!(output.status.success(), "{complaint}\n{diff}");
+}
+
+#[test]
+fn git_applies_the_net_change_of_a_turn() {
+    let start = || {
+        let project = Project::with(&[
+            ("crlf", "\u{feff}a\r\nb\r\nc"),
+            ("run.sh", "1\n2\n"),
+            ("same", "s\n"),
+            ("plain", "p\n"),
+            ("tool", "t\n"),
+            ("empty", ""),
+            ("a b", "x\n"),
+        ]);
+        project.write("latin", b"\xe9\n1\n2\n3\n4\n");
+        project.set_mode("run.sh", 0o755);
+        project.set_mode("tool", 0o755);
+        project.link("link", "same");
+        project
+    };
+    let mut project = start();
+    let patches = [
+        "*** Update File: crlf\n-c\n+3\n*** Update File: latin\n-4\n+four\n*** Delete File: empty",
+        "*** Update File: run.sh\n*** Move to: step\n-1\n+one\n*** Update File: same\n-s\n+t",
+        "*** Update File: step\n*** Move to: bin/run.sh\n*** Update File: same\n-t\n+s",
+        "*** Update File: a b\n*** Move to: c d\n*** Add File: q\"\\é\tx\n+q\n*** Add File: new empty",
+        "*** Add File: brief\n+x\n*** Delete File: link\n*** Add File: link\n+now a file\n*** Add File: e f\n+x",
+        "*** Delete File: brief\n*** Delete File: plain\n*** Update File: tool\n*** Move to: plain",
+    ];
+    for body in patches {
+        project.patch(body).unwrap();
+        let copy = start();
+        git_apply(&copy, project.diff.render(&project.root));
+        assert_eq!(copy.tree(), project.tree(), "{body}");
+    }
+    let diff = project.diff.render(&project.root);
+    assert!(diff.contains("rename from run.sh\nrename to bin/run.sh\n"), "{diff}");
+    assert!(["a/same", "brief", "step"].iter().all(|name| !diff.contains(name)), "{diff}");
+}
+
+#[test]
+fn what_a_diff_cannot_hold_is_named_instead() {
+    let mut project = Project::with(&[("big", &("x".repeat(MAX_TURN_DIFF_BYTES / 2) + "\n"))]);
+    project.write("latin", b"\xe9\n");
+    let body = "*** Update File: big\n+y\n*** Delete File: latin\n*** Add File: ../out\n+o\n*** Add File: a\n+a";
+    project.patch(body).unwrap();
+    let alias = project.root.with_file_name("alias");
+    std::os::unix::fs::symlink(&project.root, &alias).unwrap();
+    let diff = project.diff.render(&alias);
+    assert_eq!(diff.lines().take_while(|line| line.starts_with("# Not shown")).count(), 3, "{diff}");
+    let copy = Project::with(&[]);
+    git_apply(&copy, diff);
+    assert_eq!(copy.tree(), Project::with(&[("a", "a\n")]).tree());
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn git_applies_any_hunks_even_past_the_deadline(
+        old in "([ab]\r?\n|c\n|c\n){0,30}d?",
+        new in "([ab]\r?\n|c\n|c\n){0,30}d?",
+        seconds in prop::sample::select(&[0, 60][..]),
+    ) {
+        prop_assume!(old != new);
+        let deadline = Instant::now() + std::time::Duration::from_secs(seconds);
+        let project = Project::with(&[("f", &old)]);
+        git_apply(&project, [b"--- a/f\n+++ b/f\n", &unified::hunks(old.as_bytes(), new.as_bytes(), deadline)[..]].concat());
+        prop_assert_eq!(project.read("f"), new);
+    }
+}

@@ -1,0 +1,52 @@
+//! The hunks of a unified diff.
+
+use std::time::Instant;
+
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
+
+const CONTEXT_LINES: usize = 3;
+
+/// Lines end at `\n` alone, as they do for git, and their bytes are not touched.
+pub fn hunks(old: &[u8], new: &[u8], deadline: Instant) -> Vec<u8> {
+    let [old, new] = [old, new].map(|bytes| bytes.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+    let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
+    let mut text = Vec::new();
+    for group in group_diff_ops(operations, CONTEXT_LINES) {
+        text.extend(header(&group).into_bytes());
+        for (tag, old_range, new_range) in group.iter().map(DiffOp::as_tag_tuple) {
+            if tag == DiffTag::Equal {
+                push_lines(&mut text, b' ', &old[old_range]);
+            } else {
+                push_lines(&mut text, b'-', &old[old_range]);
+                push_lines(&mut text, b'+', &new[new_range]);
+            }
+        }
+    }
+    text
+}
+
+fn header(group: &[DiffOp]) -> String {
+    // Only a hunk at the top of the file starts without context.
+    let (old_start, new_start) = match group.first() {
+        Some(&DiffOp::Equal { old_index, new_index, .. }) => (old_index, new_index),
+        _ => (0, 0),
+    };
+    let range = |start: usize, length: usize| match length {
+        0 => format!("{start},0"),
+        1 => format!("{}", start + 1),
+        _ => format!("{},{length}", start + 1),
+    };
+    let old = range(old_start, group.iter().map(|operation| operation.old_range().len()).sum());
+    let new = range(new_start, group.iter().map(|operation| operation.new_range().len()).sum());
+    format!("@@ -{old} +{new} @@\n")
+}
+
+fn push_lines(text: &mut Vec<u8>, sign: u8, lines: &[&[u8]]) {
+    for line in lines {
+        text.push(sign);
+        text.extend_from_slice(line);
+        if !line.ends_with(b"\n") {
+            text.extend_from_slice(b"\n\\ No newline at end of file\n");
+        }
+    }
+}

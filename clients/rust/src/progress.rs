@@ -1,0 +1,77 @@
+//! What a turn does, in lines for a person to read.
+
+use std::path::Path;
+
+use rookery_protocol::{
+    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, ToolStatus,
+};
+
+const SHOWN_OUTPUT_LINES: usize = 10;
+const SHOWN_LINE_CHARS: usize = 200;
+
+/// None for most notifications, deltas among them. Paths are shown from `cwd`. The text is not yet printable.
+pub fn lines(notification: &Notification, cwd: &Path) -> Vec<String> {
+    match notification {
+        Notification::ItemStarted(started) => match &started.item.body {
+            ItemBody::CommandExecution(command) => vec![format!("$ {}", headline(command))],
+            _ => Vec::new(),
+        },
+        Notification::ItemCompleted(completed) => match &completed.item.body {
+            ItemBody::UserMessage { .. } => Vec::new(),
+            ItemBody::AgentMessage(message) => message.text.lines().map(str::to_owned).collect(),
+            ItemBody::Reasoning { summary, .. } => {
+                let thoughts = summary.iter().flat_map(|part| part.lines()).filter(|line| !line.is_empty());
+                thoughts.map(|line| format!("thinking: {line}")).collect()
+            }
+            ItemBody::CommandExecution(command) => command_result(command),
+            ItemBody::FileChange { changes, status } => {
+                changes.iter().map(|change| file_change(change, *status, cwd)).collect()
+            }
+        },
+        Notification::Error(failure) if failure.will_retry => vec![format!("retrying: {}", failure.error.message)],
+        Notification::Warning(warning) => vec![format!("warning: {}", warning.message)],
+        _ => Vec::new(),
+    }
+}
+
+/// The command as the model wrote it, without the shell around it, on one line.
+fn headline(command: &CommandExecution) -> String {
+    let script = match command.command_actions.as_slice() {
+        [CommandAction::Unknown { command }] => command.trim(),
+        _ => &command.command,
+    };
+    shortened(&script.lines().collect::<Vec<_>>().join(" ⏎ "))
+}
+
+/// The last line names the command again, since several may run at once.
+fn command_result(command: &CommandExecution) -> Vec<String> {
+    let output: Vec<&str> = command.aggregated_output.as_deref().unwrap_or_default().lines().collect();
+    let (left_out, shown) = output.split_at(output.len().saturating_sub(SHOWN_OUTPUT_LINES));
+    let gap = (!left_out.is_empty()).then(|| format!("  | … {} of {} lines left out", left_out.len(), output.len()));
+    let ending = match (command.status, command.exit_code) {
+        (ToolStatus::Declined, _) => "not run".to_owned(),
+        (ToolStatus::Failed, None | Some(0)) => "failed".to_owned(),
+        (_, code) => format!("exit {}", code.unwrap_or_default()),
+    };
+    let shown = shown.iter().map(|line| format!("  | {}", shortened(line)));
+    gap.into_iter().chain(shown).chain([format!("  {ending}: {}", headline(command))]).collect()
+}
+
+fn file_change(change: &FileUpdateChange, status: ToolStatus, cwd: &Path) -> String {
+    let name = |path: &Path| path.strip_prefix(cwd).unwrap_or(path).display().to_string();
+    let path = name(&change.path);
+    match (status, &change.kind) {
+        (ToolStatus::Completed, PatchChangeKind::Add) => format!("added {path}"),
+        (ToolStatus::Completed, PatchChangeKind::Delete) => format!("deleted {path}"),
+        (ToolStatus::Completed, PatchChangeKind::Update { move_path: None }) => format!("changed {path}"),
+        (ToolStatus::Completed, PatchChangeKind::Update { move_path: Some(to) }) => {
+            format!("moved {path} to {}", name(to))
+        }
+        (ToolStatus::Declined, _) => format!("not allowed to change {path}"),
+        (ToolStatus::Failed | ToolStatus::InProgress, _) => format!("failed to change {path}"),
+    }
+}
+
+fn shortened(line: &str) -> String {
+    line.char_indices().nth(SHOWN_LINE_CHARS).map_or_else(|| line.to_owned(), |(end, _)| format!("{}…", &line[..end]))
+}

@@ -1,0 +1,185 @@
+//! `rookery status`: the host's supervision tree.
+
+use std::io;
+
+use rookery_protocol::{
+    ChildKind, Request, SandboxKind, ServerStatusParams, ServerStatusResponse, ThreadHealth, ThreadNode,
+};
+use serde_json::json;
+
+use crate::{
+    Client, ClientError,
+    terminal::{print_line, printable},
+};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Print the answer to `server/status` as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum StatusError {
+    #[error("cannot write the status: {0}")]
+    Stdout(#[from] io::Error),
+    #[error(transparent)]
+    Client(#[from] ClientError),
+}
+
+/// `client` has not shaken hands yet.
+pub async fn run(args: Args, client: Client) -> Result<(), StatusError> {
+    client.initialize("rookery_status").await?;
+    let text = if args.json {
+        // Raw, so that a newer host's additions are kept.
+        format!("{:#}", client.request_raw(ServerStatusParams::METHOD, json!({})).await?)
+    } else {
+        draw(&client.request(ServerStatusParams {}).await?)
+    };
+    Ok(print_line(&text)?)
+}
+
+fn draw(status: &ServerStatusResponse) -> String {
+    let ServerStatusResponse { version, pid, connections, store, scheduler, restarts, threads, .. } = status;
+    let sandbox = match status.sandbox {
+        SandboxKind::Namespaces => "namespaces",
+        SandboxKind::Landlock => "Landlock",
+        SandboxKind::None => "none",
+    };
+    let (home, uptime) = (status.home.display(), duration(status.uptime_ms));
+    let heading = format!("rookery {version}, pid {pid}, up {uptime}\nhome: {home}\nsandbox: {sandbox}\n");
+
+    let (disk, commits, syncs) = (size(store.disk_bytes), count(store.commits, "commit"), count(store.syncs, "sync"));
+    let log = Node::new(
+        format!("log writer: {disk} on disk, {commits} in {syncs}, {} queued", store.queued_commits),
+        store.failure.iter().map(|failure| Node::leaf(format!("cannot write: {failure}"))),
+    );
+    let scheduler = Node::new(
+        format!("scheduler: {} running", count(scheduler.running_turns as u64, "turn")),
+        scheduler.providers.iter().map(|provider| {
+            let (name, streaming, waiting) = (&provider.provider, provider.streaming, provider.waiting);
+            Node::leaf(format!("{name}: {streaming} streaming, {waiting} waiting to retry"))
+        }),
+    );
+    let threads = Node::new(
+        format!("threads: {} loaded, {}", threads.len(), count(*restarts, "restart")),
+        threads.iter().map(thread),
+    );
+    let clients = connections.iter().map(|connection| {
+        let (threads, unread) = (count(connection.threads as u64, "thread"), size(connection.queued_bytes as u64));
+        Node::leaf(format!("{}: follows {threads}, {unread} unread", connection.client))
+    });
+
+    let mut lines = vec![heading];
+    Node::new("root".into(), [log, scheduler, threads]).draw("", "", &mut lines);
+    lines.push(String::new());
+    Node::new("connections".into(), clients).draw("", "", &mut lines);
+    printable(&lines.join("\n"))
+}
+
+fn thread(thread: &ThreadNode) -> Node {
+    let health = match (thread.health, thread.turn_id) {
+        (ThreadHealth::Starting, _) => "starting".into(),
+        (ThreadHealth::Running, None) => "idle".into(),
+        (ThreadHealth::Running, Some(turn)) => format!("in turn {turn}"),
+        (ThreadHealth::Restarting, _) => "restarting".into(),
+        (ThreadHealth::Quarantined, _) => "quarantined".into(),
+    };
+    let figures = [
+        (thread.subscribers as u64, "subscriber"),
+        (thread.restarts.into(), "restart"),
+        (thread.queued_requests as u64, "queued request"),
+        (thread.pending_approvals as u64, "pending approval"),
+    ];
+    let figures = figures.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun));
+    let facts: Vec<String> = [health].into_iter().chain(figures).collect();
+    let failure = thread.last_failure.iter().map(|failure| format!("last failure: {failure}"));
+    let children = thread.children.iter().map(|child| match child {
+        ChildKind::ModelCall => "model call".to_owned(),
+        ChildKind::Command => "command".to_owned(),
+        ChildKind::Patch => "patch".to_owned(),
+    });
+    Node::new(format!("{}: {}", thread.thread_id, facts.join(", ")), failure.chain(children).map(Node::leaf))
+}
+
+struct Node {
+    label: String,
+    children: Vec<Node>,
+}
+
+impl Node {
+    fn new(label: String, children: impl IntoIterator<Item = Self>) -> Self {
+        Self { label, children: children.into_iter().collect() }
+    }
+
+    fn leaf(label: String) -> Self {
+        Self::new(label, [])
+    }
+
+    fn draw(&self, branch: &str, indent: &str, lines: &mut Vec<String>) {
+        lines.push(format!("{branch}{}", self.label.replace('\n', " ")));
+        for (position, child) in self.children.iter().enumerate() {
+            let (branch, stem) =
+                if position + 1 == self.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
+            child.draw(&format!("{indent}{branch}"), &format!("{indent}{stem}"), lines);
+        }
+    }
+}
+
+fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+fn size(bytes: u64) -> String {
+    let unit = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|(unit, _)| bytes as f64 >= *unit);
+    unit.map_or_else(|| format!("{bytes} B"), |(unit, name)| format!("{:.1} {name}", bytes as f64 / unit))
+}
+
+fn duration(milliseconds: u64) -> String {
+    match milliseconds / 1000 {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_tree_shows_restarts_queues_and_the_store() {
+        let id = |last: u8| format!("00000000-0000-7000-8000-00000000000{last}");
+        let status = json!({
+            "version": "1.2.3", "pid": 7, "home": "/home", "uptimeMs": 3_725_000, "sandbox": "landlock", "restarts": 5,
+            "connections": [{"client": "app\u{1b}[2J", "threads": 1, "queuedBytes": 12}],
+            "store": {"diskBytes": 2_500_000, "queuedCommits": 3, "commits": 9, "syncs": 1, "failure": "no room"},
+            "scheduler": {"runningTurns": 1, "providers": [{"provider": "openai", "streaming": 1, "waiting": 2}]},
+            "threads": [
+                {"threadId": id(1), "health": "running", "restarts": 0, "turnId": id(2), "subscribers": 1,
+                 "queuedRequests": 2, "pendingApprovals": 0, "children": ["modelCall", "command"]},
+                {"threadId": id(3), "health": "quarantined", "restarts": 5, "lastFailure": "it\npanicked",
+                 "subscribers": 0, "queuedRequests": 0, "pendingApprovals": 0, "children": []},
+            ],
+        });
+        let expected = r"rookery 1.2.3, pid 7, up 1 h 2 min
+home: /home
+sandbox: Landlock
+
+root
+├── log writer: 2.5 MB on disk, 9 commits in 1 sync, 3 queued
+│   └── cannot write: no room
+├── scheduler: 1 turn running
+│   └── openai: 1 streaming, 2 waiting to retry
+└── threads: 2 loaded, 5 restarts
+    ├── 1: in turn 2, 1 subscriber, 2 queued requests
+    │   ├── model call
+    │   └── command
+    └── 3: quarantined, 5 restarts
+        └── last failure: it panicked
+
+connections
+└── app\u{1b}[2J: follows 1 thread, 12 B unread";
+        assert_eq!(draw(&serde_json::from_value(status).unwrap()).replace(&id(0)[..35], ""), expected);
+    }
+}

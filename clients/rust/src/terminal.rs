@@ -1,0 +1,40 @@
+//! Showing text that models and commands wrote, without letting it drive the terminal.
+
+use std::io::{self, Write};
+
+/// Spells out each character that could move the cursor, start an escape code or reorder the line.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\n' | '\t' => shown.push(character),
+            '\r' => {}
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
+            _ if character.is_control() => shown.extend(character.escape_unicode()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+
+/// Writes to stderr. Work goes on if nobody reads it.
+pub fn tell(text: &str) {
+    let _ = io::stderr().write_all(printable(text).as_bytes());
+}
+
+/// Writes a line to stdout, where `println!` would panic on a closed pipe.
+pub fn print_line(line: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    writeln!(stdout, "{line}")?;
+    stdout.flush()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_codes_are_spelled_out_and_text_is_kept() {
+        assert_eq!(printable("a\x1b[2J\u{9b}b\x07\r\n\tñ\u{202e}"), "a\\u{1b}[2J\\u{9b}b\\u{7}\n\tñ\\u{202e}");
+    }
+}

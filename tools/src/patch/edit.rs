@@ -3,7 +3,7 @@
 use std::{ops::Range, path::Path};
 
 use super::{
-    PatchError,
+    PatchError, Refusal,
     error::excerpt,
     parse::{Hunk, HunkLine},
     search::Searcher,
@@ -19,6 +19,9 @@ pub fn apply_hunks(bytes: &[u8], hunks: &[Hunk], path: &Path) -> Result<Vec<u8>,
     let mut replacements = Vec::new();
     for (hunk, number) in hunks.iter().zip(1..) {
         let found = locator.locate(hunk);
+        if locator.searcher.has_given_up() {
+            return Err(Refusal::LongSearch.of(path));
+        }
         let found = found.map_err(|problem| PatchError::Mismatch { path: path.to_owned(), hunk: number, problem })?;
         replacements.extend(found);
     }

@@ -44,6 +44,8 @@ pub enum Refusal {
     Special,
     #[error("a patch handles files of up to {} MiB and {MAX_FILE_LINES} lines; use a command", MAX_FILE_BYTES / MIB)]
     Oversized,
+    #[error("its hunks take too long to find; send fewer at once")]
+    LongSearch,
     #[error("the file is read-only; if it is meant to change, make it writable first")]
     ReadOnly,
     #[error("a file is already there; to replace it, delete it earlier in the same patch")]

@@ -14,6 +14,9 @@ pub const MAX_NEW_FOLDERS: usize = 1_000;
 /// A file counts once for each operation on it.
 pub const MAX_TOTAL_BYTES: usize = 64 * MIB;
 
+/// How much may be scanned to place the hunks of one file. Tests reach a lower limit, since they are not optimised.
+pub const MAX_SEARCH_BYTES: usize = if cfg!(test) { 16 * MIB } else { 1024 * MIB };
+
 pub const MAX_PATH_BYTES: usize = 4096;
 pub const MAX_SYMLINKS: usize = 40;
 

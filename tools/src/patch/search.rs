@@ -2,11 +2,19 @@
 //!
 //! Equal lines get equal codes, so that finding a run of lines is one substring search, which is linear.
 
-use std::{borrow::Cow, cell::OnceCell, collections::HashMap};
+use std::{
+    borrow::Cow,
+    cell::{Cell, OnceCell},
+    collections::HashMap,
+};
 
 use memchr::memmem;
 
+use super::limits::MAX_SEARCH_BYTES;
+
 const CODE_BYTES: usize = 4;
+/// What starting on a line costs, as bytes scanned.
+const LINE_OVERHEAD: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Tolerance {
@@ -24,28 +32,38 @@ pub struct Searcher<'a> {
     /// Without their line ends.
     lines: &'a [&'a [u8]],
     indexes: [OnceCell<Index<'a>>; TOLERANCES.len()],
+    scanned: Cell<usize>,
 }
 
 impl<'a> Searcher<'a> {
     pub fn new(lines: &'a [&'a [u8]]) -> Self {
-        Self { lines, indexes: Default::default() }
+        Self { lines, indexes: Default::default(), scanned: Cell::new(0) }
+    }
+
+    /// Each search is linear, but thousands of hunks can each cost a pass. Once this holds, no result counts.
+    pub fn has_given_up(&self) -> bool {
+        self.scanned.get() > MAX_SEARCH_BYTES
     }
 
     /// The first line of the most exact match. Among equally exact ones, `starts` are tried in order.
     pub fn find(&self, wanted: &[&str], starts: &[usize]) -> Option<usize> {
         TOLERANCES.iter().zip(&self.indexes).find_map(|(&tolerance, index)| {
             let index = index.get_or_init(|| Index::new(self.lines, tolerance));
-            starts.iter().find_map(|&start| index.find(wanted, start))
+            starts.iter().find_map(|&start| index.find(wanted, start, &self.scanned))
         })
     }
 
     /// An anchor may be only a part of its line, as `def run` is.
     pub fn find_anchor(&self, anchor: &str, start: usize) -> Option<usize> {
+        if self.has_given_up() {
+            return None;
+        }
         self.find(&[anchor], &[start]).or_else(|| {
             let part = memmem::Finder::new(anchor.trim());
             let is_word = |byte: Option<&u8>| byte.is_some_and(|&byte| byte.is_ascii_alphanumeric() || byte == b'_');
             let ends_in_word = is_word(part.needle().last());
             let holds_part = |line: &&[u8]| {
+                self.scanned.update(|bytes| bytes + line.len() + LINE_OVERHEAD);
                 part.find_iter(line).any(|at| !(ends_in_word && is_word(line.get(at + part.needle().len()))))
             };
             Some(start + self.lines.get(start..)?.iter().position(holds_part)?)
@@ -77,7 +95,7 @@ impl<'a> Index<'a> {
     }
 
     /// Searches only where all the wanted lines occur, so that a miss rarely costs a pass over the file.
-    fn find(&self, wanted: &[&str], mut earliest: usize) -> Option<usize> {
+    fn find(&self, wanted: &[&str], mut earliest: usize, scanned: &Cell<usize>) -> Option<usize> {
         let mut latest = (self.codes.len() / CODE_BYTES).checked_sub(wanted.len())?;
         let mut needle = Vec::with_capacity(wanted.len() * CODE_BYTES);
         for (offset, line) in wanted.iter().enumerate() {
@@ -87,7 +105,9 @@ impl<'a> Index<'a> {
             needle.extend(seen.code());
         }
         let window = self.codes.get(earliest * CODE_BYTES..(latest + wanted.len()) * CODE_BYTES)?;
-        Some(earliest + memmem::find(window, &needle)? / CODE_BYTES)
+        let found = memmem::find(window, &needle);
+        scanned.update(|bytes| bytes + found.unwrap_or(window.len()));
+        Some(earliest + found? / CODE_BYTES)
     }
 }
 

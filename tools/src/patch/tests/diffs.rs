@@ -71,8 +71,44 @@ fn what_a_diff_cannot_hold_is_named_instead() {
     assert_eq!(copy.tree(), Project::with(&[("a", "a\n")]).tree());
 }
 
+fn operation() -> impl Strategy<Value = String> {
+    let name = || prop::sample::select(&["crlf", "run.sh", "link", "a b", "a b/c", "empty", "new"][..]);
+    prop_oneof![
+        (name(), "(\\+[12]?\n){0,2}").prop_map(|(name, lines)| format!("*** Add File: {name}\n{lines}")),
+        name().prop_map(|name| format!("*** Delete File: {name}")),
+        (name(), "-1|\\+3|-2\n\\+1").prop_map(|(name, hunk)| format!("*** Update File: {name}\n{hunk}")),
+        (name(), name()).prop_map(|(from, to)| format!("*** Update File: {from}\n*** Move to: {to}")),
+    ]
+}
+
 proptest! {
     #![proptest_config(seeded(64))]
+
+    #[test]
+    fn any_turn_applies_each_patch_whole_and_git_repeats_it(
+        patches in prop::collection::vec(prop::collection::vec(operation(), 1..3), 1..12),
+    ) {
+        let start = || {
+            let project = Project::with(&[("crlf", "1\r\n2"), ("run.sh", "1\n2\n"), ("a b", "2\n"), ("empty", "")]);
+            project.set_mode("run.sh", 0o755);
+            project.link("link", "crlf");
+            project
+        };
+        let (mut project, copy) = (start(), start());
+        for operations in patches {
+            let before = project.tree();
+            if project.patch(&operations.join("\n")).is_err() {
+                prop_assert_eq!(project.tree(), before);
+            }
+        }
+        let diff = project.diff.render(&project.root);
+        if !diff.is_empty() {
+            git_apply(&copy, &diff);
+        }
+        // Git knows no empty folders.
+        let files = |project: &Project| project.tree().into_iter().filter(|(_, it)| it != "folder").collect::<Vec<_>>();
+        prop_assert_eq!(files(&copy), files(&project), "{}", diff);
+    }
 
     #[test]
     fn git_applies_any_hunks_even_past_the_deadline(

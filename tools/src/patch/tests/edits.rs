@@ -1,10 +1,10 @@
 //! Parsing and matching, in memory.
 
-use proptest::prelude::*;
+use proptest::{prelude::*, sample::Index};
 
 use super::{seeded, wrap};
 use crate::patch::{
-    PatchError,
+    PatchError, Refusal,
     edit::apply_hunks,
     parse::{Operation, parse},
 };
@@ -133,6 +133,34 @@ fn large_inputs_stay_fast() {
     assert_eq!(edit(file, &hunks).unwrap().iter().filter(|&&byte| byte == b'\n').count(), 95_000);
 }
 
+#[test]
+fn hunks_that_each_cost_a_pass_over_the_file_are_refused() {
+    let file = "fn first() {\n".to_owned() + &format!("{}\n", "x".repeat(500)).repeat(10_000);
+    let hunk = format!("@@ fn first\n-{}\n", "x".repeat(500));
+    for hunks in [hunk.repeat(9_000), hunk.clone() + &"@@ fn first\n".repeat(9_000) + &hunk] {
+        assert!(matches!(edit(&file, &hunks), Err(PatchError::Refused { reason: Refusal::LongSearch, .. })));
+    }
+}
+
+const SAMPLE_FILE: &str = "class A:\n    def f():\n        é = 1\n\n    def g():\r\n        return 2";
+const SAMPLE_PATCH: &str = "*** Begin Patch\n*** Update File: f\n*** Move to: g\n@@ class A:\n@@ def f\n\
+                            -        é = 1\n+        é = 2\n\n@@ -5,2 +5,2 @@\n     def g():\n-        return 2\n\
+                            +        return 3\n*** End of File\n*** Add File: h\n+new\n*** Delete File: i\n\
+                            *** End Patch";
+
+/// Cuts `length` characters at `at`, and puts there either `text` or a copy of what is at `source`.
+fn mutate(patch: String, (at, length, source, text): (Index, usize, Index, Option<String>)) -> String {
+    let mut characters: Vec<char> = patch.chars().collect();
+    let span = |index: Index, length: usize| {
+        let start = index.index(characters.len() + 1);
+        start..(start + length).min(characters.len())
+    };
+    let (cut, copied) = (span(at, length), span(source, 24));
+    let new: Vec<char> = text.map_or_else(|| characters[copied].to_vec(), |text| text.chars().collect());
+    characters.splice(cut, new);
+    characters.into_iter().collect()
+}
+
 #[derive(Debug, Clone)]
 enum Fate {
     Keep,
@@ -187,6 +215,43 @@ proptest! {
             let count = |sign| hunks.lines().filter(|line| line.starts_with(sign)).count();
             let lines = String::from_utf8(edited).unwrap().lines().count();
             prop_assert_eq!(lines + count('-'), file.lines().count() + count('+'));
+        }
+    }
+
+    #[test]
+    fn context_may_be_padded_differently_and_keeps_its_own_padding(
+        lines in prop::collection::vec((["[ \t]{0,3}"; 4], any::<bool>()), 1..12),
+    ) {
+        let (mut file, mut hunk, mut expected) = (String::new(), String::new(), String::new());
+        for (number, ([left, right, sent_left, sent_right], is_followed)) in lines.iter().enumerate() {
+            let line = format!("{left}line {number}{right}\n");
+            file += &line;
+            expected += &line;
+            hunk += &format!(" {sent_left}line {number}{sent_right}\n");
+            if *is_followed {
+                expected += "\tnew \n";
+                hunk += "+\tnew \n";
+            }
+        }
+        prop_assert_eq!(edit(file, &hunk).unwrap(), expected.into_bytes());
+    }
+
+    #[test]
+    fn a_mutated_patch_applies_or_says_where_it_is_wrong(
+        mutations in prop::collection::vec(
+            (any::<Index>(), 0..12_usize, any::<Index>(), prop::option::weighted(0.8, r"([\n\r\x00 @*+-]|\PC){0,2}")),
+            0..4,
+        ),
+    ) {
+        let is_intact = mutations.is_empty();
+        let patch = mutations.into_iter().fold(SAMPLE_PATCH.to_owned(), mutate);
+        let lines = 1..=patch.split('\n').count();
+        match run(SAMPLE_FILE.as_bytes(), &patch) {
+            Ok(_) => prop_assert!(patch.contains("*** Begin Patch") && patch.contains("*** End Patch")),
+            Err(PatchError::Syntax { line: place, .. } | PatchError::Mismatch { hunk: place, .. }) => {
+                prop_assert!(!is_intact && lines.contains(&place));
+            }
+            Err(other) => panic!("{other}"),
         }
     }
 

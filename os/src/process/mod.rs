@@ -8,6 +8,7 @@ mod failure;
 mod helper;
 mod launcher;
 mod plan;
+mod reach;
 mod real_path;
 mod wire;
 
@@ -17,6 +18,7 @@ use std::path::PathBuf;
 pub use child::Child;
 pub use helper::become_helper_if_asked;
 pub use launcher::Launcher;
+pub use plan::Access;
 
 /// How confined commands are confined, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

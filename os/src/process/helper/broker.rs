@@ -14,8 +14,8 @@ use std::path::{Path, PathBuf};
 use libc::{AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_NOFOLLOW, c_long};
 use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, ResolveFlags, Timespec, Timestamps, UTIME_NOW};
 use rustix::io::Errno;
-use rustix::thread::{CapabilitySet, CapabilitySets, capabilities, set_capabilities};
 
+use super::capabilities;
 use crate::process::failure::checked;
 use crate::process::plan::{Access, Plan};
 use crate::process::real_path::path_of_handle;
@@ -77,7 +77,8 @@ impl<'a> Broker<'a> {
         };
         // The caller was killed while it waited.
         let Ok(notice) = notice else { return };
-        let outcome = without_capabilities(|| self.carry_out(notice.pid, decode(&notice.data).ok_or(Errno::NOSYS)?));
+        let carry_out = || self.carry_out(notice.pid, decode(&notice.data).ok_or(Errno::NOSYS)?);
+        let outcome = capabilities::lower_during(self.plan, carry_out);
         let error = outcome.map_or_else(|error| -error.raw_os_error().unwrap_or(libc::EPERM), |()| 0);
         let answer = libc::seccomp_notif_resp { id: notice.id, val: 0, error, flags: 0 };
         // SAFETY: the request reads one `seccomp_notif_resp`.
@@ -155,13 +156,4 @@ fn read_times(caller: &Path, address: u64) -> io::Result<Timestamps> {
     let time =
         |at: usize| Timespec { tv_sec: i64::from_ne_bytes(words[at]), tv_nsec: i64::from_ne_bytes(words[at + 1]) };
     Ok(Timestamps { last_access: time(0), last_modification: time(2) })
-}
-
-/// A keeper that is root must do no more for the command than the command could.
-fn without_capabilities(work: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    let held = capabilities(None)?;
-    set_capabilities(None, CapabilitySets { effective: CapabilitySet::empty(), ..held })?;
-    let outcome = work();
-    set_capabilities(None, held)?;
-    outcome
 }

@@ -12,6 +12,7 @@
 
 mod bpf;
 mod broker;
+mod capabilities;
 mod files;
 mod mounts;
 mod namespaces;

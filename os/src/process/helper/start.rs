@@ -11,10 +11,9 @@ use std::process::exit;
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
-use rustix::thread::{CapabilitySet, CapabilitySets};
 
 use super::signals::{self, Signals};
-use super::{files, mounts, namespaces, syscalls, tree};
+use super::{capabilities, files, mounts, namespaces, syscalls, tree};
 use crate::process::failure::{Failure, Result, Step, checked};
 use crate::process::plan::{Mode, Plan};
 use crate::process::wire::{self, Program, Request};
@@ -33,8 +32,8 @@ pub struct Reaper {
 pub fn reaper(request: &Request, signals: &Signals) -> Result<Reaper> {
     let keeper = getpid();
     set_child_subreaper(Some(keeper)).step("adopt orphans")?;
-    if namespaced(request).is_some() {
-        namespaces::enter_user_and_pid()?;
+    if let Some(plan) = namespaced(request) {
+        namespaces::enter_user_and_pid(plan)?;
     }
     let (reapers_lifeline, lifeline) = io::pipe().step("make a lifeline")?;
     let (progress, reporter) = UnixStream::pair().step("make a socket")?;
@@ -106,17 +105,8 @@ fn clean_up() -> Result<()> {
 fn confine(plan: &Plan, helpers: [Pid; 2]) -> Result<Option<OwnedFd>> {
     rustix::thread::set_no_new_privs(true).step("give up gaining privileges")?;
     let scoping = files::restrict(plan)?;
-    drop_capabilities().step("drop capabilities")?;
+    capabilities::drop_for_good(plan).step("drop capabilities")?;
     syscalls::restrict(plan, scoping, helpers).step("install the seccomp filter")
-}
-
-fn drop_capabilities() -> rustix::io::Result<()> {
-    // An ordinary user may not shrink the bounding set, but with no new privileges gains nothing from it either.
-    let _ = (0..u64::BITS).try_for_each(|bit| {
-        rustix::thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit))
-    });
-    let none = CapabilitySet::empty();
-    rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })
 }
 
 /// Returns only if it fails.

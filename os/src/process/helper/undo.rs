@@ -92,8 +92,7 @@ impl Undo<'_> {
         let handle = openat(&parent.handle, name, OFlags::PATH | OFlags::NOFOLLOW | OFlags::DIRECTORY, Mode::empty())?;
         let path = parent.path.join(name);
         if self.unlock && (self.plan.zones.access(&path) == Access::Writable || self.plan.zones.is_replaceable(&path)) {
-            // Someone else's folder cannot be unlocked, but neither could the command lock it.
-            let _ = chmod(path_of_handle(&handle), Mode::from_raw_mode(fstat(&handle)?.st_mode) | Mode::RWXU);
+            unlock(&handle)?;
         }
         Ok(Folder { handle, path })
     }
@@ -148,8 +147,11 @@ impl Undo<'_> {
     /// Moves an entry, if there is one, to a temporary folder on its file system, or else to the top of its
     /// workspace. As a last resort it is renamed where it is.
     pub fn move_aside(&mut self, folder: &Folder, name: &OsStr) -> io::Result<()> {
-        if folder.file_type(name)?.is_none() {
-            return Ok(());
+        match folder.file_type(name)? {
+            None => return Ok(()),
+            // A folder must be writable to get a new parent.
+            Some(FileType::Directory) => unlock(&self.enter(folder, name)?.handle)?,
+            Some(_) => {}
         }
         self.report(&folder.path.join(name));
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
@@ -176,4 +178,10 @@ impl Undo<'_> {
             self.undone.insert(path.into());
         }
     }
+}
+
+fn unlock(folder: &OwnedFd) -> io::Result<()> {
+    // Someone else's folder cannot be unlocked, but neither could the command lock it.
+    let _ = chmod(path_of_handle(folder), Mode::from_raw_mode(fstat(folder)?.st_mode) | Mode::RWXU);
+    Ok(())
 }

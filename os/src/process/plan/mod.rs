@@ -6,6 +6,7 @@ mod snapshot;
 mod zones;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -31,6 +32,8 @@ pub enum Mode {
 pub struct Plan {
     pub mode: Mode,
     pub network: bool,
+    /// Root is working in another user's folder, as in a container, and so must keep its right to ignore file modes.
+    pub ignores_file_modes: bool,
     /// What the kernel enforces.
     pub zones: Zones,
     pub temporary: Vec<RealPath>,
@@ -60,6 +63,7 @@ impl Plan {
         let mut plan = Plan {
             mode,
             network: confinement.network,
+            ignores_file_modes: writable.iter().map(|root| &*root.end).chain([cwd]).any(is_foreign_to_root),
             zones: add_roots(limits, &roots)?,
             temporary: temporary.iter().map(|root| root.end.clone()).collect(),
             pinned: BTreeSet::new(),
@@ -71,6 +75,10 @@ impl Plan {
         writable.iter().try_for_each(|root| protector.workspace(&root.end, cwd))?;
         Ok(plan)
     }
+}
+
+fn is_foreign_to_root(folder: &Path) -> bool {
+    rustix::process::geteuid().is_root() && folder.metadata().is_ok_and(|found| found.uid() != 0)
 }
 
 /// A command could point a link under one root anywhere, and so choose what the next command may write. A root

@@ -121,7 +121,9 @@ impl<'a> Protector<'a> {
                 Mode::Namespaces => self.plan.zones.add(&folder, Access::ReadOnly),
                 Mode::Landlock => {
                     self.watch(&folder, Baseline::Repository);
-                    for worktree in folder.join("worktrees").read_dir().into_iter().flatten().flatten() {
+                    let worktrees = folder.join("worktrees").read_dir().into_iter().flatten().flatten();
+                    // Finishing one that git is still making must not count as a change.
+                    for worktree in worktrees.filter(|it| is_filled(&it.path().join("commondir"))) {
                         self.contents(&worktree.path().join("commondir"))?;
                         self.contents(&worktree.path().join("config.worktree"))?;
                     }
@@ -171,6 +173,10 @@ impl<'a> Protector<'a> {
         let contents = self.baselines.read(file).ok()?;
         Some(OsStr::from_bytes(contents.strip_prefix(prefix.as_bytes())?.trim_ascii_end()).into())
     }
+}
+
+fn is_filled(file: &Path) -> bool {
+    file.symlink_metadata().is_ok_and(|found| found.len() > 0)
 }
 
 fn submodule_paths(listing: &[u8]) -> impl Iterator<Item = &OsStr> {

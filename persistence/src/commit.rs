@@ -7,8 +7,9 @@ use rookery_domain::{Record, Summary, ThreadId, ThreadState};
 use crate::{
     Creation, Error, Result,
     database::Database,
-    index::{self, Batch},
-    keys::{Link, Segment, Table},
+    index::Batch,
+    keys::{Fields, Link, Segment, Table},
+    payloads::Encoded,
 };
 
 pub enum Change {
@@ -20,8 +21,7 @@ pub struct Append {
     pub thread: ThreadId,
     pub place: Place,
     pub records: Arc<[Record]>,
-    /// The records, encoded.
-    pub values: Vec<Vec<u8>>,
+    pub encoded: Vec<Encoded>,
     pub state: ThreadState,
 }
 
@@ -45,10 +45,14 @@ impl Change {
 impl Append {
     fn prepare(&self, database: &Database) -> Result<(Batch, Creation)> {
         let (thread, mut batch) = (self.thread, Batch::default());
+        let (Some(first), Some(newest)) = (self.records.first().map(|record| record.seq), self.encoded.last()) else {
+            return Ok((batch, Creation::New));
+        };
+        if let Some(stored) = database.tree.get(&newest.key)? {
+            return if stored == newest.value { Ok((batch, Creation::New)) } else { Err(Error::Moved(thread)) };
+        }
         let (head, last) = (database.head(thread)?, self.state.seq);
-        let Some(first) = self.records.first().map(|record| record.seq) else { return Ok((batch, Creation::New)) };
         match (head, self.place) {
-            (Some(head), _) if head.last == last => return Ok((batch, Creation::New)),
             (Some(head), _) if head.last.next() != first => return Err(Error::Moved(thread)),
             (None, Place::AfterHead) => return Err(Error::NoThread(thread)),
             _ => {}
@@ -56,18 +60,20 @@ impl Append {
 
         let old_summary = database.summary(thread)?;
         let mut summary = old_summary.clone();
-        for (record, value) in self.records.iter().zip(&self.values) {
-            batch.put_raw(&Table::Records.of(thread).seq(record.seq), value);
-            batch.index_record(thread, record)?;
+        for (record, encoded) in self.records.iter().zip(&self.encoded) {
+            batch.put_raw(&encoded.key, &encoded.value);
+            batch.index_record(thread, record);
             Summary::fold(&mut summary, record);
         }
         if head.is_none()
-            && let Some(key) = summary.as_ref().and_then(index::request_key)
-            && let Some(earlier) = database.get(thread, &key, "its idempotency key")?
+            && let Some(key) = summary.as_ref().and_then(|summary| summary.origin.idempotency_key.as_ref())
+            && let Some(earlier) = database.made_by(key)?
         {
             return Ok((Batch::default(), Creation::Repeat(earlier)));
         }
-        batch.replace_summary(old_summary.as_ref(), summary.as_ref())?;
+        if summary != old_summary {
+            batch.replace_summary(database, thread, old_summary.as_ref(), summary.as_ref())?;
+        }
         batch.put_snapshot(thread, &self.state)?;
 
         let mut segment = head.map(|head| head.segment);
@@ -92,12 +98,11 @@ impl Append {
 /// Works on a damaged thread too.
 fn delete(database: &Database, thread: ThreadId) -> Result<Batch> {
     let mut batch = Batch::default();
-    batch.replace_summary(database.summary(thread).unwrap_or_default().as_ref(), None)?;
-    batch.remove(Table::Summaries.of(thread));
+    batch.replace_summary(database, thread, database.summary(thread).unwrap_or_default().as_ref(), None)?;
     batch.remove(Table::Heads.of(thread));
     let prefix = Table::Segments.of(thread);
     for key in database.tree.scan_prefix(&prefix).keys() {
-        if let Some(first) = crate::keys::Fields::after(&prefix, &key?).seq() {
+        if let Some(first) = Fields::after(&prefix, &key?).seq() {
             batch.mark_garbage(Segment { owner: thread, first });
         }
     }

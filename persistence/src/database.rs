@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io,
+    io, mem,
     path::{Path, PathBuf},
     thread,
     time::Duration,
@@ -14,8 +14,10 @@ use serde::de::DeserializeOwned;
 
 use crate::{
     Error, Result,
-    codec::{self, Payloads},
-    keys::{Head, Key, Link, Segment, Table},
+    codec::{self, MAX_INLINE_BYTES},
+    index,
+    keys::{Fields, Head, Key, Link, Segment, Table, summary_part},
+    payloads::Payloads,
 };
 
 /// The version of the stored format.
@@ -24,6 +26,9 @@ pub const FORMAT: u32 = 1;
 /// Fixed when a store is made. Larger segments waste less disk, but cost every start 30 ms and 14 MB.
 const SEGMENT_BYTES: usize = 512 << 10;
 const CACHE_BYTES: u64 = 8 << 20;
+/// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
+/// Deleting stays possible.
+const RESERVED_BYTES: u64 = 16 << 20;
 
 pub struct Database {
     pub tree: sled::Db,
@@ -48,6 +53,8 @@ impl Database {
 
     fn open_current(folder: &Path) -> io::Result<Self> {
         let sled_folder = folder.join("sled");
+        let file = File::open(sled_folder.join("db"))?;
+        wait_until_closed(&file)?;
         // A kill during sled's start-up snapshot leaves this behind, and every later open would fail on it.
         for entry in fs::read_dir(&sled_folder)? {
             let path = entry?.path();
@@ -55,9 +62,13 @@ impl Database {
                 fs::remove_file(path)?;
             }
         }
-        let file = File::open(sled_folder.join("db"))?;
-        wait_until_closed(&file)?;
-        Ok(Self { tree: open_sled(&sled_folder)?, payloads: payloads(folder), file })
+        // Some ways to copy a store leave out empty folders.
+        let payloads = Payloads::of(folder);
+        for needed in [&payloads.folder, &payloads.pending].into_iter().filter(|needed| !needed.exists()) {
+            files::create_private_folder(needed)?;
+            files::sync_folder(folder)?;
+        }
+        Ok(Self { tree: open_sled(&sled_folder)?, payloads, file })
     }
 
     /// sled's `flush` only hands its pages to the disk, which may lose them.
@@ -66,14 +77,40 @@ impl Database {
         Ok(self.file.sync_data()?)
     }
 
-    pub fn free_bytes(&self) -> u64 {
-        files::free_bytes(&self.file).unwrap_or(u64::MAX)
+    pub fn check_room(&self, bytes: u64) -> Result<()> {
+        if files::free_bytes(&self.file).is_ok_and(|free| free < RESERVED_BYTES + bytes) {
+            return Err(Error::Unavailable("the disk that holds it is full".into()));
+        }
+        Ok(())
     }
 
     /// A value that is part of `thread`, which is blamed if it cannot be read.
-    pub fn get<T: DeserializeOwned>(&self, thread: ThreadId, key: &Key, what: &str) -> Result<Option<T>> {
-        let decode = |value: sled::IVec| codec::decode(key.as_ref(), &value);
-        self.tree.get(key)?.map(decode).transpose().map_err(|cause| Error::damaged(thread, format!("{what}: {cause}")))
+    fn get<T: DeserializeOwned>(&self, thread: ThreadId, key: &Key, what: &str) -> Result<Option<T>> {
+        self.value(thread, key)?.map(|value| decode(thread, key, &value, what)).transpose()
+    }
+
+    fn value(&self, thread: ThreadId, key: &Key) -> Result<Option<sled::IVec>> {
+        self.tree.get(key).map_err(|cause| match cause {
+            sled::Error::Corruption { .. } => Error::damaged(thread, cause),
+            cause => cause.into(),
+        })
+    }
+
+    pub fn has_thread(&self, thread: ThreadId) -> Result<bool> {
+        Ok(self.tree.contains_key(Table::Heads.of(thread))?)
+    }
+
+    pub fn made_by(&self, idempotency_key: &str) -> Result<Option<ThreadId>> {
+        let prefix = index::request_prefix(idempotency_key);
+        for key in self.tree.scan_prefix(&prefix).keys() {
+            // The key of a thread that was deleted with a damaged summary is left behind.
+            if let Some(thread) = Fields::after(&prefix, &key?).thread()
+                && self.has_thread(thread)?
+            {
+                return Ok(Some(thread));
+            }
+        }
+        Ok(None)
     }
 
     pub fn head(&self, thread: ThreadId) -> Result<Option<Link>> {
@@ -81,7 +118,21 @@ impl Database {
     }
 
     pub fn summary(&self, thread: ThreadId) -> Result<Option<Summary>> {
-        self.get(thread, &Table::Summaries.of(thread), "its summary")
+        let mut value = self.summary_parts(thread)?;
+        // A commit may come between the reads of two parts.
+        while value.len() >= MAX_INLINE_BYTES && mem::replace(&mut value, self.summary_parts(thread)?) != value {}
+        (!value.is_empty()).then(|| decode(thread, &summary_part(thread, 0), &value, "its summary")).transpose()
+    }
+
+    fn summary_parts(&self, thread: ThreadId) -> Result<Vec<u8>> {
+        let (mut value, mut parts) = (Vec::new(), 0);
+        while value.len() == parts * MAX_INLINE_BYTES
+            && let Some(part) = self.value(thread, &summary_part(thread, parts))?
+        {
+            value.extend_from_slice(&part);
+            parts += 1;
+        }
+        Ok(value)
     }
 
     /// What `segment` stands on.
@@ -92,13 +143,13 @@ impl Database {
 
     pub fn record(&self, owner: ThreadId, seq: Seq) -> Result<Record> {
         let damaged = |cause: &dyn std::fmt::Display| Error::damaged(owner, format!("record {seq}: {cause}"));
-        let value = self.tree.get(Table::Records.of(owner).seq(seq))?.ok_or_else(|| damaged(&"it is missing"))?;
+        let value = self.value(owner, &Table::Records.of(owner).seq(seq))?.ok_or_else(|| damaged(&"it is missing"))?;
         self.payloads.decode(owner, seq, &value).map_err(|cause| damaged(&cause))
     }
 }
 
-pub fn payloads(folder: &Path) -> Payloads {
-    Payloads(folder.join("payloads"))
+fn decode<T: DeserializeOwned>(thread: ThreadId, key: &Key, value: &[u8], what: &str) -> Result<T> {
+    codec::decode(key.as_ref(), value).map_err(|cause| Error::damaged(thread, format!("{what}: {cause}")))
 }
 
 fn open_sled(folder: &Path) -> io::Result<sled::Db> {
@@ -124,7 +175,7 @@ fn create(folder: &Path) -> io::Result<()> {
     if draft.exists() {
         fs::remove_dir_all(&draft)?;
     }
-    files::create_private_folder(&payloads(&draft).0)?;
+    files::create_private_folder(&draft)?;
     codec::write_synced(&draft.join("format"), format!("{FORMAT}\n").as_bytes())?;
     let sled_folder = draft.join("sled");
     open_sled(&sled_folder)?.flush()?;

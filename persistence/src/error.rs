@@ -6,7 +6,7 @@ use rookery_domain::{ThreadId, TurnId};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error)]
 pub enum Error {
     /// Clients match this text.
     #[error("no rollout found for thread id {0}")]

@@ -6,8 +6,8 @@ use parking_lot::Mutex;
 use rookery_domain::{Event, Record, Seq, ThreadId, ThreadState, TurnId};
 
 use crate::{
-    Direction, Error, Result, codec,
-    keys::{Key, Link, Table},
+    Direction, Error, Result, codec, index,
+    keys::{Fields, Key, Link, Table},
     store::Shared,
 };
 
@@ -50,6 +50,10 @@ impl History {
 
     /// The record at exactly this seq.
     pub fn get(&self, seq: Seq) -> Result<Option<Arc<Record>>> {
+        // Nothing is read for a seq that was left out, so damage next to it does not matter.
+        if self.neighbours(seq)?.0.is_some_and(|link| link.last < seq) {
+            return Ok(None);
+        }
         Ok(self.nearest(seq, Direction::Backward)?.filter(|record| record.seq == seq))
     }
 
@@ -94,8 +98,16 @@ impl History {
 
     pub fn turn_start(&self, turn: TurnId) -> Result<Seq> {
         let starts_it =
-            |record: &Record| record.turn == Some(turn) && matches!(record.event, Event::TurnStarted { .. });
-        let found = self.find(|owner| Table::Turns.of(owner).bytes(turn.as_bytes()), usize::MAX, starts_it)?;
+            |record: &&Arc<Record>| record.turn == Some(turn) && matches!(record.event, Event::TurnStarted { .. });
+        let found = match &self.source {
+            Source::Memory(records) => records.iter().find(starts_it).cloned(),
+            Source::Stored { shared, .. } => {
+                let look = |link: Result<Link>| {
+                    self.look_up(shared, &index::turn_prefix(link?.segment.owner, turn), starts_it)
+                };
+                self.links_from(self.last).map(look).find_map(Result::transpose).transpose()?
+            }
+        };
         Ok(found.ok_or(Error::NoTurn { thread: self.thread, turn })?.seq)
     }
 
@@ -117,31 +129,36 @@ impl History {
         Ok(self.turn_start(turn)?.previous())
     }
 
-    /// The turn that took the message which the client sent to this thread under this id.
+    /// The turn that took the message which the client sent to this thread under this id. What a fork inherited
+    /// does not count: the same id sent to another thread is no retry, and its message must not be dropped.
     pub fn turn_of_message(&self, client_id: &str) -> Result<Option<TurnId>> {
-        let has_id =
-            |record: &Record| record.event.user_message().is_some_and(|it| it.client_id.as_deref() == Some(client_id));
-        let found = self.find(|owner| Table::Messages.of(owner).digest(client_id.as_bytes()), 1, has_id)?;
+        let has_id = |record: &&Arc<Record>| {
+            record.event.user_message().is_some_and(|it| it.client_id.as_deref() == Some(client_id))
+        };
+        let opens_it =
+            |record: &Record| matches!(&record.event, Event::Opened { summary, .. } if summary.id == self.thread);
+        let found = match &self.source {
+            Source::Memory(records) => records.iter().skip_while(|record| !opens_it(record)).find(has_id).cloned(),
+            Source::Stored { shared, .. } => {
+                self.look_up(shared, &index::message_prefix(self.thread, client_id), has_id)?
+            }
+        };
         Ok(found.and_then(|record| record.turn))
     }
 
-    /// Looks a record up in the indexes of the newest `depth` segments' owners.
-    fn find(
+    /// The first record of this history among those that an index lists under `prefix`.
+    fn look_up(
         &self,
-        key: impl Fn(ThreadId) -> Key,
-        depth: usize,
-        is_it: impl Fn(&Record) -> bool,
+        shared: &Shared,
+        prefix: &Key,
+        is_it: impl Fn(&&Arc<Record>) -> bool,
     ) -> Result<Option<Arc<Record>>> {
-        let shared = match &self.source {
-            Source::Memory(records) => return Ok(records.iter().rfind(|record| is_it(record)).cloned()),
-            Source::Stored { shared, .. } => shared,
-        };
-        for link in self.links_from(self.last).take(depth) {
-            let owner = link?.segment.owner;
-            let seq = shared.database()?.get(self.thread, &key(owner), "an index")?;
+        for key in shared.database()?.tree.scan_prefix(prefix).keys() {
             // The index still knows records that a revert or a fork has left out.
-            if let Some(seq) = seq {
-                return Ok(self.get(seq)?.filter(|record| is_it(record)));
+            if let Some(seq) = Fields::after(prefix, &key?).seq()
+                && let Some(record) = self.get(seq)?.filter(|record| is_it(&record))
+            {
+                return Ok(Some(record));
             }
         }
         Ok(None)

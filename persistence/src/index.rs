@@ -1,13 +1,13 @@
 //! What a change writes besides its records. Commits, imports and rebuilds all derive their indexes here.
 
-use rookery_domain::{Event, Record, Summary, ThreadId, ThreadState};
+use rookery_domain::{Event, Record, Summary, ThreadId, ThreadState, TurnId};
 use serde::Serialize;
 
 use crate::{
     Result,
     codec::{self, MAX_INLINE_BYTES},
     database::Database,
-    keys::{Head, Key, Link, Segment, Table},
+    keys::{Head, Key, Link, Segment, Table, summary_part},
     list,
 };
 
@@ -61,14 +61,8 @@ impl Batch {
         self.makes_garbage
     }
 
-    pub fn index_record(&mut self, owner: ThreadId, record: &Record) -> Result<()> {
-        if let (Event::TurnStarted { .. }, Some(turn)) = (&record.event, record.turn) {
-            self.put(&Table::Turns.of(owner).bytes(turn.as_bytes()), &record.seq)?;
-        }
-        if let Some(client_id) = record.event.user_message().and_then(|message| message.client_id.as_ref()) {
-            self.put(&Table::Messages.of(owner).digest(client_id.as_bytes()), &record.seq)?;
-        }
-        Ok(())
+    pub fn index_record(&mut self, owner: ThreadId, record: &Record) {
+        lookup_key(owner, record).inspect(|key| self.put_raw(key, &[]));
     }
 
     /// Saves a state between turns. Without it, loading replays from an earlier one.
@@ -83,22 +77,26 @@ impl Batch {
         Ok(())
     }
 
-    pub fn replace_summary(&mut self, old: Option<&Summary>, new: Option<&Summary>) -> Result<()> {
-        if old == new {
-            return Ok(());
-        }
-        let [old_keys, new_keys] = [old, new].map(|summary| summary.map(list::keys).unwrap_or_default());
+    /// `old` is absent if there was none, or if it is damaged.
+    pub fn replace_summary(
+        &mut self,
+        database: &Database,
+        thread: ThreadId,
+        old: Option<&Summary>,
+        new: Option<&Summary>,
+    ) -> Result<()> {
+        let [old_keys, new_keys] = [old, new].map(|summary| summary.map(summary_keys).unwrap_or_default());
         old_keys.iter().filter(|key| !new_keys.contains(key)).for_each(|key| self.remove(key));
         new_keys.iter().filter(|key| !old_keys.contains(key)).for_each(|key| self.put_raw(key, &[]));
-        match (old.and_then(request_key), new) {
-            (Some(key), None) => self.remove(key),
-            (None, Some(new)) => request_key(new).map_or(Ok(()), |key| self.put(&key, &new.id))?,
-            _ => {}
-        }
-        match (old, new) {
-            (_, Some(new)) => self.put(&Table::Summaries.of(new.id), new)?,
-            (Some(old), None) => self.remove(Table::Summaries.of(old.id)),
-            (None, None) => {}
+
+        let value = new.map(|new| codec::encode(&summary_part(thread, 0), new)).transpose()?.unwrap_or_default();
+        let mut parts = value.chunks(MAX_INLINE_BYTES);
+        for key in (0..).map(|part| summary_part(thread, part)) {
+            match parts.next() {
+                Some(part) => self.put_raw(&key, part),
+                None if database.tree.contains_key(&key)? => self.remove(key),
+                None => break,
+            }
         }
         Ok(())
     }
@@ -108,10 +106,29 @@ pub fn child_key(base: Link, child: Segment) -> Key {
     Table::Children.at(base.segment).seq(base.last).segment(child)
 }
 
-pub fn request_key(summary: &Summary) -> Option<Key> {
-    summary.origin.idempotency_key.as_deref().map(idempotency_key)
+/// The key by which a record is found, if it is a turn's start or a message with an id.
+pub fn lookup_key(owner: ThreadId, record: &Record) -> Option<Key> {
+    let prefix = match (&record.event, record.turn) {
+        (Event::TurnStarted { .. }, Some(turn)) => turn_prefix(owner, turn),
+        (event, _) => message_prefix(owner, event.user_message()?.client_id.as_ref()?),
+    };
+    Some(prefix.seq(record.seq))
 }
 
-pub fn idempotency_key(key: &str) -> Key {
-    Table::Requests.key().digest(key.as_bytes())
+/// The keys by which a thread is found.
+pub fn summary_keys(summary: &Summary) -> Vec<Key> {
+    let request = summary.origin.idempotency_key.as_deref().map(|key| request_prefix(key).thread(summary.id));
+    list::keys(summary).into_iter().chain(request).collect()
+}
+
+pub fn turn_prefix(owner: ThreadId, turn: TurnId) -> Key {
+    Table::Turns.of(owner).bytes(turn.as_bytes())
+}
+
+pub fn message_prefix(owner: ThreadId, client_id: &str) -> Key {
+    Table::Messages.of(owner).digest(client_id.as_bytes())
+}
+
+pub fn request_prefix(idempotency_key: &str) -> Key {
+    Table::Requests.key().digest(idempotency_key.as_bytes())
 }

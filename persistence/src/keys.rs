@@ -15,17 +15,17 @@ pub enum Table {
     Heads = b'h',
 
     // Indexes, which can be rebuilt from it.
-    /// thread → its summary
+    /// thread → its summary. A large one goes on under thread, 1, and so on
     Summaries = b'r',
     /// archived, source, order, cwd, time, thread → nothing
     Lists = b'l',
     /// owner, seq → the state after that record
     Snapshots = b'z',
-    /// owner, turn → the seq that starts it
+    /// owner, turn, the seq that starts it → nothing
     Turns = b't',
-    /// thread, digest of the client's id for a message → its seq
+    /// owner, digest of the client's id for a message, its seq → nothing
     Messages = b'm',
-    /// digest of an idempotency key → the thread that it made
+    /// digest of an idempotency key, the thread that it made → nothing
     Requests = b'i',
     /// segment, the last seq in use, the segment that stands there → nothing
     Children = b'c',
@@ -109,6 +109,12 @@ impl AsRef<[u8]> for Key {
     fn as_ref(&self) -> &[u8] {
         &self.0
     }
+}
+
+/// Where a summary's part lies.
+pub fn summary_part(thread: ThreadId, part: usize) -> Key {
+    let key = Table::Summaries.of(thread);
+    if part == 0 { key } else { key.number(part as u64) }
 }
 
 /// Reads a key's fields back, in the order in which they were added.

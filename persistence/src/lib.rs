@@ -12,8 +12,11 @@ mod index;
 mod keys;
 mod list;
 mod log;
+mod payloads;
 mod reclaim;
 mod store;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 mod writer;
 

@@ -51,9 +51,7 @@ impl Log {
 
     pub fn exists(&self) -> Result<bool> {
         match &self.backing {
-            Backing::Stored(store) => {
-                Ok(store.shared.database()?.tree.contains_key(crate::keys::Table::Heads.of(self.thread))?)
-            }
+            Backing::Stored(store) => store.shared.database()?.has_thread(self.thread),
             Backing::Memory(memory) => Ok(memory.read().summary.is_some()),
         }
     }

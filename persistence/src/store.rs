@@ -19,8 +19,8 @@ use crate::{
     Error, Result,
     codec::{self, MAX_INLINE_BYTES},
     commit::{Append, Change, Place},
-    database::{self, Database},
-    index,
+    database::Database,
+    payloads::{self, Encoded},
     writer::{Job, Order, Writer},
 };
 
@@ -61,9 +61,11 @@ pub enum Creation {
 impl Store {
     /// Opens or creates the store in `folder`, reading no thread. The caller sees to it that no other process does.
     pub fn open(folder: &Path) -> Result<Self> {
+        let database = Database::open(folder)?;
+        payloads::settle_pending(&database)?;
         let shared = Arc::new(Shared {
             folder: folder.to_owned(),
-            database: RwLock::new(Some(Database::open(folder)?)),
+            database: RwLock::new(Some(database)),
             state: watch::Sender::new(WriterState::Synced),
             commits: AtomicU64::new(0),
             syncs: AtomicU64::new(0),
@@ -100,9 +102,7 @@ impl Store {
 
     /// The thread that was made under this idempotency key.
     pub fn made_by(&self, key: &str) -> Result<Option<ThreadId>> {
-        let key = index::idempotency_key(key);
-        let value = self.shared.database()?.tree.get(&key)?;
-        Ok(value.map(|value| codec::decode(key.as_ref(), &value)).transpose()?)
+        self.shared.database()?.made_by(key)
     }
 
     /// Walks the store's folder, so it blocks.
@@ -123,13 +123,13 @@ impl Store {
         records: Arc<[Record]>,
         state: ThreadState,
     ) -> Result<Creation> {
-        let payloads = database::payloads(&self.shared.folder);
+        let shared = self.shared.clone();
         let texts: Vec<_> =
             records.iter().map(|record| Ok((record.seq, codec::to_json(record)?))).collect::<Result<_>>()?;
         let may_need_files = texts.iter().any(|(_, json)| json.len() > MAX_INLINE_BYTES - 8);
-        let encode = move || texts.iter().map(|(seq, json)| Ok(payloads.encode(thread, *seq, json)?)).collect();
-        let values = if may_need_files { blocking(encode).await } else { encode() }?;
-        self.submit(Change::Append(Box::new(Append { thread, place, records, values, state }))).await
+        let encode = move || texts.iter().map(|(seq, json)| Encoded::new(&shared, thread, *seq, json)).collect();
+        let encoded = if may_need_files { blocking(encode).await } else { encode() }?;
+        self.submit(Change::Append(Box::new(Append { thread, place, records, encoded, state }))).await
     }
 
     pub(crate) async fn submit(&self, change: Change) -> Result<Creation> {

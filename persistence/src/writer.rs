@@ -18,9 +18,6 @@ use crate::{
 };
 
 const MAX_GROUP: usize = 256;
-/// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
-/// Deleting stays possible.
-const RESERVED_BYTES: u64 = 16 << 20;
 /// Opening replays all that was written since the last open. Reopening while idle keeps the next start quick.
 const REOPEN_AFTER_BYTES: usize = 16 << 20;
 const IDLE: Duration = Duration::from_secs(5);
@@ -35,6 +32,14 @@ pub struct Job {
     pub change: Change,
     pub done: oneshot::Sender<Result<Creation>>,
     pub _slot: OwnedSemaphorePermit,
+}
+
+impl Job {
+    fn answer(self, outcome: Result<Creation>) {
+        // This removes the payload files of a refused change.
+        drop(self.change);
+        let _ = self.done.send(outcome);
+    }
 }
 
 pub struct Writer {
@@ -59,7 +64,7 @@ impl Writer {
             let first = match self.orders.recv_timeout(if self.may_have_garbage { Duration::ZERO } else { IDLE }) {
                 Ok(order) => order,
                 Err(RecvTimeoutError::Timeout) => {
-                    if !self.may_have_garbage && self.written_since_open > REOPEN_AFTER_BYTES && self.has_room() {
+                    if !self.may_have_garbage && self.written_since_open > REOPEN_AFTER_BYTES && self.room().is_ok() {
                         self.reopen();
                         self.shared.state.send_replace(WriterState::Synced);
                     }
@@ -81,10 +86,9 @@ impl Writer {
     }
 
     fn commit(&mut self, mut jobs: Vec<Job>) {
-        if !self.has_room() {
+        if let Err(full) = self.room() {
             for refused in jobs.extract_if(.., |job| matches!(job.change, Change::Append(_))) {
-                let full = format!("the disk that holds {} is full", self.shared.folder.display());
-                let _ = refused.done.send(Err(Error::Unavailable(full)));
+                refused.answer(Err(full.clone()));
             }
         }
         if jobs.is_empty() {
@@ -102,7 +106,7 @@ impl Writer {
         self.shared.syncs.fetch_add(1, Ordering::Relaxed);
         self.shared.state.send_replace(WriterState::Synced);
         for (job, outcome) in jobs.into_iter().zip(outcomes) {
-            let _ = job.done.send(outcome);
+            job.answer(outcome);
         }
     }
 
@@ -133,8 +137,8 @@ impl Writer {
         }
     }
 
-    fn has_room(&self) -> bool {
-        self.shared.database().is_ok_and(|database| database.free_bytes() >= RESERVED_BYTES)
+    fn room(&self) -> Result<()> {
+        self.shared.database()?.check_room(0)
     }
 
     fn recover(&mut self, error: &Error) {
@@ -167,7 +171,7 @@ impl Writer {
         while self.may_have_garbage {
             self.reclaim();
         }
-        let worth_reopening = self.written_since_open > 0 && self.has_room();
+        let worth_reopening = self.written_since_open > 0 && self.room().is_ok();
         self.shared.database.write().take();
         if worth_reopening && let Err(error) = Database::open(&self.shared.folder) {
             tracing::warn!(%error, "cannot prepare the store for the next start");

@@ -1,0 +1,145 @@
+//! Records that are too large for sled, each in a file of its own.
+//!
+//! A file is durable before the commit that names it. Until that commit is decided, an empty file of the same name
+//! lies in `pending/`, so that a start after a crash finds the orphans without reading the store.
+
+use std::{
+    fmt,
+    fs::{self, File},
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use rookery_domain::{Record, Seq, ThreadId};
+use rookery_os::files;
+
+use crate::{
+    Result,
+    codec::{self, IN_FILE, MAX_INLINE_BYTES},
+    database::Database,
+    keys::{Key, Table},
+    store::Shared,
+};
+
+pub struct Payloads {
+    pub folder: PathBuf,
+    pub pending: PathBuf,
+}
+
+/// The random part keeps a writer that lost a race for a seq from overwriting the winner's file.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Name {
+    owner: ThreadId,
+    seq: Seq,
+    random: u64,
+}
+
+/// A record's value. Drop it once its commit is decided: its file goes, unless the store refers to it.
+pub struct Encoded {
+    pub key: Key,
+    pub value: Vec<u8>,
+    _file: Option<PendingFile>,
+}
+
+struct PendingFile {
+    shared: Arc<Shared>,
+    name: Name,
+}
+
+impl Encoded {
+    /// If the record takes a file, the file is durable when this returns.
+    pub fn new(shared: &Arc<Shared>, owner: ThreadId, seq: Seq, json: &[u8]) -> Result<Self> {
+        let key = Table::Records.of(owner).seq(seq);
+        let value = codec::pack(&key, json);
+        if value.len() <= MAX_INLINE_BYTES {
+            return Ok(Self { key, value, _file: None });
+        }
+        shared.database()?.check_room(value.len() as u64)?;
+        let name = Name { owner, seq, random: fastrand::u64(..) };
+        let (payloads, file) = (Payloads::of(&shared.folder), PendingFile { shared: shared.clone(), name });
+        File::create(payloads.marker(name))?;
+        codec::write_synced(&payloads.path(name), &value)?;
+        files::sync_folder(&payloads.folder)?;
+        Ok(Self { value: codec::seal(&key, IN_FILE, &name.random.to_be_bytes()), key, _file: Some(file) })
+    }
+}
+
+impl Drop for PendingFile {
+    fn drop(&mut self) {
+        // If the store is closed, its next start does this.
+        let _ = self.shared.database().and_then(|database| settle(&database, self.name));
+    }
+}
+
+/// Decides the files whose commits a crash cut off. No commit may be under way.
+pub fn settle_pending(database: &Database) -> Result<()> {
+    names_in(&database.payloads.pending)?.try_for_each(|name| settle(database, name).map(drop))
+}
+
+/// Removes the file if no record refers to it, and says whether it did.
+pub fn settle(database: &Database, name: Name) -> Result<bool> {
+    let Name { owner, seq, .. } = name;
+    let stored = database.tree.get(Table::Records.of(owner).seq(seq))?;
+    // A damaged record may be the one that named it.
+    let in_use = stored.is_some_and(|value| Name::within(owner, seq, &value).map_or(true, |it| it == Some(name)));
+    let removed = !in_use && fs::remove_file(database.payloads.path(name)).is_ok();
+    let _ = fs::remove_file(database.payloads.marker(name));
+    Ok(removed)
+}
+
+pub fn names_in(folder: &Path) -> io::Result<impl Iterator<Item = Name> + use<>> {
+    Ok(fs::read_dir(folder)?.flatten().filter_map(|entry| Name::parse(entry.file_name().to_str()?)))
+}
+
+impl Payloads {
+    pub fn of(store: &Path) -> Self {
+        Self { folder: store.join("payloads"), pending: store.join("pending") }
+    }
+
+    pub fn decode(&self, owner: ThreadId, seq: Seq, value: &[u8]) -> io::Result<Record> {
+        let key = Table::Records.of(owner).seq(seq);
+        let Some(name) = Name::within(owner, seq, value)? else { return codec::decode(key.as_ref(), value) };
+        let path = self.path(name);
+        let read = fs::read(&path).and_then(|value| codec::decode(key.as_ref(), &value));
+        read.map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
+    }
+
+    /// Removes the file behind `value`, if it has one.
+    pub fn remove(&self, owner: ThreadId, seq: Seq, value: &[u8]) {
+        if let Ok(Some(name)) = Name::within(owner, seq, value) {
+            let _ = fs::remove_file(self.path(name));
+        }
+    }
+
+    pub fn marker(&self, name: Name) -> PathBuf {
+        self.pending.join(name.to_string())
+    }
+
+    fn path(&self, name: Name) -> PathBuf {
+        self.folder.join(name.to_string())
+    }
+}
+
+impl Name {
+    /// The file that a record's value names.
+    fn within(owner: ThreadId, seq: Seq, value: &[u8]) -> io::Result<Option<Self>> {
+        let (IN_FILE, body) = codec::unseal(Table::Records.of(owner).seq(seq).as_ref(), value)? else {
+            return Ok(None);
+        };
+        Ok(Some(Self { owner, seq, random: u64::from_be_bytes(body.try_into().map_err(io::Error::other)?) }))
+    }
+
+    fn parse(text: &str) -> Option<Self> {
+        let (owner, rest) = text.split_once('.')?;
+        let (seq, random) = rest.split_once('.')?;
+        let random = u64::from_str_radix(random, 16).ok()?;
+        Some(Self { owner: owner.parse().ok()?, seq: Seq(seq.parse().ok()?), random })
+    }
+}
+
+impl fmt::Display for Name {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}.{}.{:016x}", self.owner, self.seq, self.random)
+    }
+}

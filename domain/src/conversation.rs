@@ -81,7 +81,10 @@ impl Conversation {
     fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {
         self.add_cut_off_text(add);
         self.add_notes(add);
-        add(Entry::User(message.parts.iter().filter_map(user_content).collect()));
+        let content: Vec<UserContent> = message.parts.iter().filter_map(user_content).collect();
+        if !content.is_empty() {
+            add(Entry::User(content));
+        }
     }
 
     fn add_response(&mut self, add: &mut impl FnMut(Entry)) {

@@ -1,0 +1,7 @@
+mod approvals;
+mod calls;
+mod crashes;
+mod forks;
+mod parking;
+mod rig;
+mod turns;

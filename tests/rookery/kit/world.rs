@@ -1,0 +1,153 @@
+//! One test's folders, model and processes.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use rookery_scripted::ScriptedModel;
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+use super::{App, column, within_patience};
+
+pub const API_KEY: &str = "sk-scripted-0123456789";
+
+/// Dropping it kills its host and removes its folders.
+pub struct World {
+    pub model: ScriptedModel,
+    pub home: PathBuf,
+    /// The cwd of every process, and so of threads.
+    pub work: PathBuf,
+    /// A folder that no sandbox may write in.
+    pub outside: PathBuf,
+    /// `$TMPDIR`.
+    pub temporary: PathBuf,
+    root: TempDir,
+}
+
+/// A process that has ended.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        let root = TempDir::new_in(fs::canonicalize(env!("CARGO_TARGET_TMPDIR")).unwrap()).unwrap();
+        let [home, work, outside, temporary] = ["home", "work", "outside", "tmp"].map(|name| {
+            fs::create_dir(root.path().join(name)).unwrap();
+            root.path().join(name)
+        });
+        let model = ScriptedModel::start().await.unwrap();
+        model.record();
+        let world = Self { model, home, work, outside, temporary, root };
+        // The checkout itself may lie under /tmp.
+        world.configure("sandbox_workspace_write.exclude_slash_tmp = true\n");
+        world
+    }
+
+    /// Replaces `config.toml`.
+    pub fn configure(&self, toml: impl AsRef<[u8]>) {
+        fs::write(self.home.join("config.toml"), toml).unwrap();
+    }
+
+    /// The binary, with piped output, no stdin, and nothing of our environment but `PATH`.
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_rookery"));
+        command.args(arguments).current_dir(&self.work).kill_on_drop(true);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
+        command.env("HOME", self.root.path()).env("ROOKERY_HOME", &self.home).env("TMPDIR", &self.temporary);
+        command.env("OPENAI_BASE_URL", self.model.base_url()).env("OPENAI_API_KEY", API_KEY);
+        command
+    }
+
+    pub async fn run(&self, arguments: &[&str]) -> Ran {
+        Ran::of(&mut self.command(arguments)).await
+    }
+
+    /// `rookery app-server`, after the handshake.
+    pub async fn app(&self) -> App {
+        App::start(&mut self.command(&["app-server"])).await
+    }
+
+    /// Writes a file in the working folder.
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        let path = self.work.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// A file in the working folder, if it exists.
+    pub fn read(&self, name: impl AsRef<Path>) -> Option<String> {
+        fs::read_to_string(self.work.join(name)).ok()
+    }
+
+    /// The body of the newest request to the model.
+    pub fn last_request(&self) -> Value {
+        self.model.requests().pop().expect("the model was called").body
+    }
+
+    /// What the newest request tells the model of its tool calls.
+    pub fn tool_results(&self) -> Vec<String> {
+        column(&self.last_request()["input"], "/output").iter().filter_map(Value::as_str).map(str::to_owned).collect()
+    }
+
+    /// The pids of this home's hosts. Only they have the home as an argument.
+    pub fn hosts(&self) -> Vec<u32> {
+        processes_where(|argument| Path::new(argument) == self.home)
+    }
+
+    /// `kill -9`. Returns once the host is gone.
+    pub fn kill_host(&self) {
+        while let Some(&host) = self.hosts().first() {
+            send_signal(host, Signal::KILL);
+            while is_running(host) {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+    }
+}
+
+impl Drop for World {
+    fn drop(&mut self) {
+        self.kill_host();
+    }
+}
+
+impl Ran {
+    pub async fn of(command: &mut Command) -> Self {
+        Self::wait_for(command.spawn().unwrap()).await
+    }
+
+    pub async fn wait_for(child: Child) -> Self {
+        let output = within_patience("a process to end", child.wait_with_output()).await.unwrap();
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+}
+
+/// The live processes that have such an argument.
+pub fn processes_where(matches: impl Fn(&str) -> bool) -> Vec<u32> {
+    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let arguments = |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
+    pids.filter(|pid| arguments(pid).split('\0').any(&matches)).collect()
+}
+
+/// Whether any of its threads may still hold a file. In a container nobody may reap it, so a zombie counts as gone.
+pub fn is_running(pid: u32) -> bool {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok()).any(|stat| !stat.contains(") Z "))
+}
+
+pub fn send_signal(pid: u32, signal: Signal) {
+    // It may have just ended by itself.
+    let _ = kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal);
+}

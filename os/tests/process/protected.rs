@@ -20,6 +20,7 @@ crate::cases! {
         overlapping_commands_cannot_launder_a_change,
         a_command_ending_does_not_unprotect_another,
         what_the_user_made_meanwhile_is_not_lost,
+        a_home_folder_may_hold_large_and_busy_configuration,
     ],
     NAMESPACES => [the_whole_repository_is_read_only],
     LANDLOCK => [undone_paths_are_named, overlapping_commands_cannot_launder_a_hook],
@@ -174,4 +175,15 @@ async fn what_the_user_made_meanwhile_is_not_lost(site: Site) {
     site.outside("mkdir .codex; echo mine > .codex/config.toml");
     site.resume("gate", child).await;
     assert_eq!(site.outside("cat $TMPDIR/rookery-undone-*/.codex/config.toml"), "mine\n");
+}
+
+async fn a_home_folder_may_hold_large_and_busy_configuration(mut site: Site) {
+    site.outside("mkdir .host .codex project; truncate -s 1G .codex/history");
+    site.confine().read_only = vec![site.path("work/.host")];
+    site.refuses("touch .codex/new").await;
+    let child = site.pause("gate", "", "touch project/new").await;
+    site.outside("echo mine > .codex/log");
+    let ran = site.resume("gate", child).await;
+    assert_eq!((ran.code, ran.undone), (0, vec![]));
+    assert_eq!(site.outside("cat .codex/log"), "mine\n");
 }

@@ -146,7 +146,10 @@ impl<'a> Protector<'a> {
             return Ok(());
         }
         // Putting a folder back as a whole would trample any zone inside it.
-        let enforced = self.plan.mode == Mode::Namespaces || zones.iter().any(|(zone, _)| zone.starts_with(&*end));
+        let holds_a_zone = zones.iter().any(|(zone, _)| zone.starts_with(&*end));
+        // Landlock already grants such a folder entry by entry, so it can leave one more out.
+        let is_beside_a_limit = end.parent().is_some_and(|folder| !zones.limits_inside(folder).is_empty());
+        let enforced = self.plan.mode == Mode::Namespaces || holds_a_zone || is_beside_a_limit;
         if enforced {
             zones.add(&end, Access::ReadOnly);
         }

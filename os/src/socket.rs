@@ -2,13 +2,14 @@
 
 use std::{
     fs::File,
-    io::{self, IoSlice, IoSliceMut, Write},
-    mem::MaybeUninit,
+    io::{self, IoSlice, IoSliceMut, Read, Write},
+    mem::{self, MaybeUninit},
     os::{
         fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
         unix::net,
     },
     path::{Path, PathBuf},
+    thread::{self, JoinHandle},
 };
 
 use rustix::{
@@ -75,25 +76,48 @@ fn with_short_path<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) ->
 }
 
 /// This process's stdin and stdout, on loan to another, which spares every byte a copy and two context switches.
-/// The borrower makes them non-blocking, and dropping this puts that right.
-pub struct LentStdio([OFlags; 2]);
+/// Only pipes and sockets can be polled, so a terminal or a file is relayed through a pipe.
+pub struct LentStdio {
+    descriptors: Vec<OwnedFd>,
+    /// The borrower makes what it gets non-blocking, and dropping this puts that right.
+    flags: [OFlags; 2],
+    output_relay: Option<JoinHandle<io::Result<u64>>>,
+}
 
 impl LentStdio {
-    /// Only pipes and sockets can be polled, so terminals and files are not lent.
-    pub fn new() -> Option<Self> {
-        let flags = |fd: BorrowedFd| is_pollable(fd).then(|| fcntl_getfl(fd).ok()).flatten();
-        Some(Self([flags(stdin())?, flags(stdout())?]))
+    pub fn new() -> io::Result<Self> {
+        let flags = [fcntl_getfl(stdin())?, fcntl_getfl(stdout())?];
+        let [mut input, mut output] = [stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?];
+        let mut output_relay = None;
+        if !is_pollable(&input) {
+            let (reader, mut writer) = io::pipe()?;
+            let mut source = File::from(mem::replace(&mut input, reader.into()));
+            thread::spawn(move || relay(&mut source, &mut writer));
+        }
+        if !is_pollable(&output) {
+            let (mut reader, writer) = io::pipe()?;
+            let mut sink = File::from(mem::replace(&mut output, writer.into()));
+            output_relay = Some(thread::spawn(move || relay(&mut reader, &mut sink)));
+        }
+        Ok(Self { descriptors: vec![input, output], flags, output_relay })
     }
 }
 
 impl Drop for LentStdio {
     fn drop(&mut self) {
-        let _ = fcntl_setfl(stdin(), self.0[0]);
-        let _ = fcntl_setfl(stdout(), self.0[1]);
+        self.descriptors.clear();
+        let _ = self.output_relay.take().map(JoinHandle::join);
+        let _ = fcntl_setfl(stdin(), self.flags[0]);
+        let _ = fcntl_setfl(stdout(), self.flags[1]);
     }
 }
 
-fn is_pollable(fd: BorrowedFd) -> bool {
+/// Through trait objects, because `io::copy` would splice, which holds the pipe's lock while it waits for a terminal.
+fn relay(from: &mut dyn Read, to: &mut dyn Write) -> io::Result<u64> {
+    io::copy(from, to)
+}
+
+fn is_pollable(fd: impl AsFd) -> bool {
     fstat(fd).is_ok_and(|stat| matches!(FileType::from_raw_mode(stat.st_mode), FileType::Fifo | FileType::Socket))
 }
 
@@ -101,7 +125,7 @@ fn is_pollable(fd: BorrowedFd) -> bool {
 pub fn send_line(mut stream: &BlockingStream, line: &[u8], loan: Option<&LentStdio>) -> io::Result<()> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
     let mut control = SendAncillaryBuffer::new(&mut space);
-    let descriptors = [stdin(), stdout()];
+    let descriptors: Vec<BorrowedFd> = loan.iter().flat_map(|loan| &loan.descriptors).map(AsFd::as_fd).collect();
     if loan.is_some() {
         control.push(SendAncillaryMessage::ScmRights(&descriptors));
     }

@@ -2,9 +2,22 @@
 //!
 //! Apps pin their own binaries, so any release must attach to any host: fields are only ever added here.
 
-use std::{ffi::OsString, path::PathBuf};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
+
+/// The subcommand that runs the host of the home that follows it.
+pub const HOST_COMMAND: &str = "host";
+
+/// What the host sends to a process that lent its stdio, once it is done with it. Without it, the host has died.
+pub const GOODBYE: u8 = b'\n';
+
+pub fn socket_path(home: &Path) -> PathBuf {
+    home.join("rookery/host/socket")
+}
 
 /// What a connection brings with it. The host itself has no cwd, environment or flags.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -17,4 +17,5 @@ mod trust;
 
 pub use config::Config;
 pub use error::{ConfigError, Origin};
+pub use settings::api_service_tier;
 pub use source::Source;

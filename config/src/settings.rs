@@ -111,7 +111,8 @@ fn sandbox(mode: SandboxMode, workspace: &Workspace) -> Sandbox {
     }
 }
 
-fn api_service_tier(tier: String) -> String {
+/// Users say `fast`, and the API `priority`.
+pub fn api_service_tier(tier: String) -> String {
     if tier == "fast" { "priority".to_owned() } else { tier }
 }
 

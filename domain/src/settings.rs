@@ -65,6 +65,25 @@ pub struct SettingsChange {
     pub reviewer: Option<Reviewer>,
 }
 
+impl SettingsChange {
+    /// Both changes. Where both name a setting, the later holds.
+    pub fn then(self, later: Self) -> Self {
+        Self {
+            cwd: later.cwd.or(self.cwd),
+            provider: later.provider.or(self.provider),
+            model: later.model.or(self.model),
+            effort: later.effort.or(self.effort),
+            summary: later.summary.or(self.summary),
+            verbosity: later.verbosity.or(self.verbosity),
+            service_tier: later.service_tier.or(self.service_tier),
+            context_window: later.context_window.or(self.context_window),
+            sandbox: later.sandbox.or(self.sandbox),
+            approval: later.approval.or(self.approval),
+            reviewer: later.reviewer.or(self.reviewer),
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Sandbox {

@@ -1,1 +1,9 @@
-//! The host and the command line.
+//! The host, which routes each connection's requests to the actors, and the command line.
+
+mod cli;
+mod connection;
+mod home;
+mod host;
+mod methods;
+
+pub use cli::{Process, run};

@@ -1,9 +1,9 @@
 //! JSON-RPC messages, one to a line. The `jsonrpc` member is accepted and never sent.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::value::RawValue;
 
 /// The longest line that is read. A pasted 20 MB image takes 27 MB.
@@ -87,7 +87,7 @@ impl<'a> Message<'a> {
         }
         let Envelope { id, method, params, result, error } = serde_json::from_slice(line).map_err(|cause| {
             let code = if cause.is_data() { Error::INVALID } else { Error::PARSE };
-            refuse(None, Error { code, message: format!("the line is not a JSON-RPC message: {cause}") })
+            refuse(leading_id(line), Error { code, message: format!("the line is not a JSON-RPC message: {cause}") })
         })?;
         let Ok(method) = method.map(|raw| serde_json::from_str(raw.get())).transpose() else {
             return Err(refuse(id, Error::invalid("`method` must be a string")));
@@ -101,8 +101,38 @@ impl<'a> Message<'a> {
     }
 }
 
+/// The id of a request whose line is broken or cut off further on, so that its sender does not wait for ever.
+pub fn leading_id(line: &[u8]) -> Option<RequestId> {
+    struct Members<'a>(&'a mut Option<RequestId>, &'a mut bool);
+
+    impl<'de> de::Visitor<'de> for Members<'_> {
+        type Value = ();
+
+        fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+            formatter.write_str("an object")
+        }
+
+        fn visit_map<A: de::MapAccess<'de>>(self, mut members: A) -> Result<(), A::Error> {
+            while let Some(name) = members.next_key::<String>()? {
+                *self.1 |= name == "method";
+                if name == "id" {
+                    *self.0 = Some(members.next_value()?);
+                } else {
+                    members.next_value::<de::IgnoredAny>()?;
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let (mut id, mut has_method) = (None, false);
+    let _ = serde_json::Deserializer::from_slice(line).deserialize_map(Members(&mut id, &mut has_method));
+    // Without a method it may be an answer, whose id is the other side's.
+    id.filter(|_| has_method)
+}
+
 /// Reads a request's parameters. An error names the field at fault.
-pub fn parse_params<T: serde::de::DeserializeOwned>(method: &str, params: Option<&RawValue>) -> Result<T, Error> {
+pub fn parse_params<T: de::DeserializeOwned>(method: &str, params: Option<&RawValue>) -> Result<T, Error> {
     let text = params.map_or("{}", RawValue::get);
     if !text.starts_with('{') {
         return Err(Error::invalid(format!("Invalid request: the params of {method} must be an object")));
@@ -202,6 +232,8 @@ mod tests {
         assert_eq!(refusal(r#"[1,"m"]"#).id, None);
         assert_eq!(refusal(r#"{"id":7,"method":5}"#).id, Some(RequestId::Integer(7)));
         assert_eq!(refusal(r#"{"id":7}"#).id, Some(RequestId::Integer(7)));
+        assert_eq!(refusal(r#"{"method":"m","id":7,"params":{"cut"#).id, Some(RequestId::Integer(7)));
+        assert_eq!(refusal(r#"{"id":7,"result":{"cut"#).id, None);
     }
 
     #[test]

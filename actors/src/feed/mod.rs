@@ -1,0 +1,166 @@
+//! All that a thread tells its clients, in one order. A feed outlives the restarts of its thread's actor.
+
+mod approvals;
+mod audience;
+mod streaming;
+
+use std::sync::Arc;
+
+use approvals::Approval;
+use audience::Audience;
+use rookery_domain::{Attempt, Record, Seq, ThreadId, TurnId, wire};
+use rookery_protocol::{
+    ItemCompletedNotification, Notification, ThreadItem, ThreadNotification, ThreadStatus, ThreadStatusNotification,
+    WarningNotification,
+};
+use streaming::InFlight;
+
+use crate::Peer;
+
+pub struct Feed {
+    thread: ThreadId,
+    audience: Audience,
+    status: ThreadStatus,
+    /// How far clients have been told of the log. Absent until the thread is first loaded.
+    pub published: Option<Seq>,
+    pub turn: Option<TurnId>,
+    in_flight: Vec<InFlight>,
+    /// The one model call that may start and extend items.
+    streaming: Option<Attempt>,
+    approvals: Vec<Approval>,
+}
+
+/// A record, and the earlier one that holds the content which it shows.
+pub type Shown<'a> = (&'a Record, Option<&'a Record>);
+
+impl Feed {
+    pub fn new(thread: ThreadId) -> Self {
+        Self {
+            thread,
+            audience: Audience::new(thread),
+            status: ThreadStatus::Idle,
+            published: None,
+            turn: None,
+            in_flight: Vec::new(),
+            streaming: None,
+            approvals: Vec::new(),
+        }
+    }
+
+    /// A new subscriber is first told of the items in flight, and asked what it may answer.
+    pub fn subscribe(&mut self, peer: &Arc<Peer>) {
+        if self.audience.subscribe(peer) {
+            self.in_flight.iter().for_each(|item| item.replay(self.thread, peer));
+            self.ask_around();
+        }
+    }
+
+    /// Returns whether it was subscribed.
+    pub fn unsubscribe(&mut self, peer: &Arc<Peer>) -> bool {
+        self.audience.unsubscribe(peer)
+    }
+
+    pub fn disconnect(&mut self, peer: &Arc<Peer>) {
+        self.audience.disconnect(peer);
+        self.ask_around();
+    }
+
+    pub fn set_starter(&mut self, peer: Option<&Arc<Peer>>) {
+        self.audience.set_starter(peer);
+    }
+
+    pub fn subscribers(&self) -> usize {
+        self.audience.subscribers().len()
+    }
+
+    /// Nobody follows the thread, and whoever started its turn has gone.
+    pub fn is_abandoned(&self) -> bool {
+        self.audience.is_empty()
+    }
+
+    pub fn status(&self) -> ThreadStatus {
+        self.status.clone()
+    }
+
+    pub fn set_status(&mut self, status: &ThreadStatus) {
+        if self.status != *status {
+            self.status = status.clone();
+            self.notify(&self.status_notification());
+        }
+    }
+
+    pub fn notify(&self, notification: &Notification) {
+        self.audience.notify(notification, None);
+    }
+
+    pub fn warn(&self, message: String) {
+        self.notify(&Notification::Warning(WarningNotification { thread_id: Some(self.thread), message }));
+    }
+
+    /// Tells of durable records, after which the thread has `status`. `requester` hears of them even if it does not
+    /// follow the thread.
+    pub fn publish<'a>(
+        &mut self,
+        records: impl Iterator<Item = Shown<'a>>,
+        status: &ThreadStatus,
+        requester: Option<&Arc<Peer>>,
+    ) {
+        for (record, referent) in records {
+            if let Some((turn, item)) = record.turn.zip(wire::started_item(record)) {
+                self.start_item(turn, item, None);
+            }
+            if let Some(notification) = wire::notification(self.thread, record, referent) {
+                match &notification {
+                    Notification::ItemCompleted(completed) => self.complete_item(completed, referent),
+                    // A client that sees a turn end must find the thread idle already.
+                    Notification::TurnStarted(_) | Notification::TurnCompleted(_) => self.set_status(status),
+                    _ => {}
+                }
+                self.audience.notify(&notification, requester);
+                if let Notification::ThreadArchived(_) = notification {
+                    self.audience.clear();
+                }
+            }
+            self.published = Some(record.seq);
+        }
+        self.set_status(status);
+    }
+
+    /// An item that did not stream starts as it completes.
+    fn complete_item(&mut self, completed: &ItemCompletedNotification, referent: Option<&Record>) {
+        let whole = || ThreadItem { completed_at_ms: None, ..completed.item.clone() };
+        self.start_item(completed.turn_id, referent.and_then(wire::started_item).unwrap_or_else(whole), None);
+        self.in_flight.retain(|open| open.id() != completed.item.id);
+    }
+
+    /// Frees what a turn needed.
+    pub fn rest(&mut self) {
+        self.set_starter(None);
+        self.in_flight.shrink_to_fit();
+        self.approvals.shrink_to_fit();
+    }
+
+    pub fn announce_deletion(&mut self, requester: &Arc<Peer>) {
+        self.withdraw_approvals(|_| false);
+        self.in_flight.clear();
+        self.audience.notify(&Notification::ThreadDeleted(self.about_thread()), Some(requester));
+        self.audience.clear();
+    }
+
+    /// Tells the client whose leaving let the thread be unloaded.
+    pub fn announce_unloading(&mut self) {
+        self.status = ThreadStatus::NotLoaded;
+        if let Some(peer) = self.audience.last_to_leave.take() {
+            peer.notify(&self.status_notification());
+            peer.notify(&Notification::ThreadClosed(self.about_thread()));
+        }
+    }
+
+    fn about_thread(&self) -> ThreadNotification {
+        ThreadNotification { thread_id: self.thread, seq: None }
+    }
+
+    fn status_notification(&self) -> Notification {
+        Notification::ThreadStatusChanged(ThreadStatusNotification { thread_id: self.thread, status: self.status() })
+    }
+}

@@ -1,0 +1,101 @@
+//! What a loaded thread keeps across the restarts of its actor.
+
+use std::{collections::VecDeque, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use ractor::ActorRef;
+use rookery_config::ConfigError;
+use rookery_domain::{Access, ThreadId};
+use rookery_persistence::Log;
+use rookery_protocol::{ThreadHealth, ThreadNode, rpc};
+use rookery_tools::patch::TurnDiff;
+use tokio::sync::OwnedSemaphorePermit;
+
+use crate::{Request, feed::Feed, thread::Message, work};
+
+pub struct Loaded {
+    pub log: Log,
+    pub feed: Mutex<Feed>,
+    /// Requests wait here and not in the mailbox, which a panic would lose. Each connection bounds its own.
+    pub requests: Mutex<VecDeque<Request>>,
+    pub life: Mutex<Life>,
+    pub runner: Mutex<Option<Arc<Runner>>>,
+}
+
+pub struct Life {
+    pub health: ThreadHealth,
+    pub actor: Option<ActorRef<Message>>,
+    pub restarts: u32,
+    /// Failures since a turn last ended.
+    pub streak: u32,
+    pub last_failure: Option<String>,
+}
+
+/// What a running turn holds in memory only.
+pub struct Runner {
+    /// A turn that lacks this is accepted, and fails with the reason.
+    pub access: Result<Access, ConfigError>,
+    pub continue_within: Duration,
+    /// Locked while a patch is applied, which goes on even if its actor dies.
+    pub diff: Arc<tokio::sync::Mutex<TurnDiff>>,
+    pub _slot: OwnedSemaphorePermit,
+}
+
+impl Loaded {
+    pub fn new(log: Log) -> Self {
+        let life = Life { health: ThreadHealth::Starting, actor: None, restarts: 0, streak: 0, last_failure: None };
+        Self {
+            feed: Mutex::new(Feed::new(log.thread())),
+            log,
+            requests: Mutex::default(),
+            life: Mutex::new(life),
+            runner: Mutex::default(),
+        }
+    }
+
+    pub fn id(&self) -> ThreadId {
+        self.log.thread()
+    }
+
+    /// Lost if the actor is not running. It looks at its requests and its audience when it starts.
+    pub fn tell(&self, message: Message) {
+        if let Some(actor) = &self.life.lock().actor {
+            let _ = actor.send_message(message);
+        }
+    }
+
+    pub fn take_requests(&self) -> VecDeque<Request> {
+        std::mem::take(&mut self.requests.lock())
+    }
+
+    /// Why the thread is quarantined, if it is.
+    pub fn quarantine(&self) -> Option<rpc::Error> {
+        let life = self.life.lock();
+        let cause = life.last_failure.as_ref().filter(|_| life.health == ThreadHealth::Quarantined)?;
+        Some(rpc::Error::internal(format!(
+            "thread {} is quarantined until the host restarts, because it kept failing: {cause}. \
+             It can still be read, forked, exported and deleted",
+            self.id()
+        )))
+    }
+
+    pub fn node(&self) -> ThreadNode {
+        let queued_requests = self.requests.lock().len();
+        let (turn_id, subscribers, pending_approvals) = {
+            let feed = self.feed.lock();
+            (feed.turn, feed.subscribers(), feed.pending_approvals())
+        };
+        let life = self.life.lock();
+        ThreadNode {
+            thread_id: self.id(),
+            health: life.health,
+            restarts: life.restarts,
+            last_failure: life.last_failure.clone(),
+            turn_id,
+            subscribers,
+            queued_requests,
+            pending_approvals,
+            children: life.actor.iter().flat_map(|actor| actor.get_children()).filter_map(work::kind).collect(),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! A connected client, as threads see it.
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    ops::Bound,
+    sync::Arc,
+};
+
+use parking_lot::Mutex;
+use rookery_domain::ThreadId;
+use rookery_protocol::{Capabilities, Notification, rpc};
+
+use crate::Outbox;
+
+pub struct Peer {
+    pub name: String,
+    pub outbox: Arc<Outbox>,
+    pub(crate) knows_rookery: bool,
+    opted_out: HashSet<String>,
+    /// Absent once it has gone.
+    ties: Mutex<Option<Ties>>,
+}
+
+#[derive(Default)]
+struct Ties {
+    /// The threads whose feeds hold this peer.
+    threads: BTreeMap<ThreadId, Tie>,
+    /// The server's requests that it has not answered.
+    asked: HashMap<i64, ThreadId>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Tie {
+    Follows,
+    /// It started the running turn, which goes on until it disconnects.
+    Started,
+}
+
+impl Peer {
+    pub fn new(name: String, capabilities: Capabilities, outbox: Arc<Outbox>) -> Self {
+        Self {
+            name,
+            outbox,
+            knows_rookery: capabilities.rookery.unwrap_or_default(),
+            opted_out: capabilities.opt_out_notification_methods.into_iter().flatten().collect(),
+            ties: Mutex::new(Some(Ties::default())),
+        }
+    }
+
+    /// Up to `limit` of the threads that it follows, in the order of their ids.
+    pub fn followed(&self, after: Option<ThreadId>, limit: usize) -> Vec<ThreadId> {
+        let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let ties = self.ties.lock();
+        let threads = ties.iter().flat_map(|ties| ties.threads.range(range));
+        threads.filter(|(_, tie)| **tie == Tie::Follows).map(|(thread, _)| *thread).take(limit).collect()
+    }
+
+    pub fn notify(&self, notification: &Notification) {
+        if self.wants(notification) {
+            self.outbox.push(rpc::line(notification));
+        }
+    }
+
+    pub(crate) fn wants(&self, notification: &Notification) -> bool {
+        !self.opted_out.contains(notification.method())
+    }
+
+    /// Returns false if the peer has gone.
+    pub(crate) fn set_tie(&self, thread: ThreadId, tie: Option<Tie>) -> bool {
+        self.with_ties(|ties| match tie {
+            Some(tie) => ties.threads.insert(thread, tie),
+            None => ties.threads.remove(&thread),
+        })
+        .is_some()
+    }
+
+    pub(crate) fn ask(&self, id: i64, thread: ThreadId, line: Vec<u8>) {
+        self.with_ties(|ties| ties.asked.insert(id, thread));
+        self.outbox.push(line);
+    }
+
+    /// The thread that asked, if the question was still open.
+    pub(crate) fn close_question(&self, id: i64) -> Option<ThreadId> {
+        self.with_ties(|ties| ties.asked.remove(&id)).flatten()
+    }
+
+    /// Returns the threads that must be told.
+    pub(crate) fn go(&self) -> impl Iterator<Item = ThreadId> + use<> {
+        self.ties.lock().take().unwrap_or_default().threads.into_keys()
+    }
+
+    fn with_ties<T>(&self, change: impl FnOnce(&mut Ties) -> T) -> Option<T> {
+        self.ties.lock().as_mut().map(change)
+    }
+}

@@ -1,0 +1,83 @@
+//! What all threads share.
+
+use std::{
+    panic,
+    path::Path,
+    sync::atomic::AtomicU64,
+    time::{Duration, SystemTime},
+};
+
+use rookery_domain::{Millis, machine::Facts};
+use rookery_os::process::Sandbox;
+use rookery_persistence::{Result, Store};
+use rookery_providers::Providers;
+use rookery_tools::Tools;
+use tokio::sync::Semaphore;
+
+use crate::{heartbeat::Heartbeat, loaded::Runner, registry::Registry, scheduler::Scheduler, transcripts::Transcripts};
+
+/// Keeps a burst of requests from taking an OS thread each.
+const READS_AT_ONCE: usize = 4;
+
+pub struct Services {
+    pub store: Store,
+    pub tools: Tools,
+    pub heartbeat: Heartbeat,
+    pub providers: Providers,
+    pub scheduler: Scheduler,
+    pub transcripts: Transcripts,
+    pub registry: Registry,
+    pub restarts: AtomicU64,
+    readers: Semaphore,
+}
+
+impl Services {
+    pub fn new(store: Store, tools: Tools, heartbeat: Heartbeat) -> Self {
+        Self {
+            store,
+            tools,
+            heartbeat,
+            providers: Providers::default(),
+            scheduler: Scheduler::default(),
+            transcripts: Transcripts::default(),
+            registry: Registry::default(),
+            restarts: AtomicU64::new(0),
+            readers: Semaphore::new(READS_AT_ONCE),
+        }
+    }
+
+    /// Reads off the runtime's threads. Only a thread's own actor knows that all it finds in its log is durable.
+    pub async fn read<T: Send + 'static>(&self, read: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let _reader = self.readers.acquire().await;
+        blocking(read).await
+    }
+
+    pub fn facts<'a>(&self, runner: Option<&'a Runner>) -> Facts<'a> {
+        let access = runner.and_then(|runner| runner.access.as_ref().ok());
+        Facts {
+            now: now(),
+            // A turn without a runner plans no command.
+            shell: access.map_or(Path::new(""), |access| &access.environment.shell),
+            can_sandbox: self.tools.sandbox() != Sandbox::None,
+            continue_within: runner.map_or(Duration::MAX, |runner| runner.continue_within),
+        }
+    }
+}
+
+/// A panic in `work` becomes the caller's own, so that its supervisor hears of it.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(result) => result,
+        Err(Ok(payload)) => panic::resume_unwind(payload),
+        // The runtime is shutting down.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
+
+pub fn now() -> Millis {
+    millis(SystemTime::now())
+}
+
+pub fn millis(time: SystemTime) -> Millis {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as Millis
+}

@@ -1,0 +1,149 @@
+//! Starting and stopping a thread's children, and standing in for one that panics.
+
+use std::{sync::Arc, time::Duration};
+
+use ractor::ActorCell;
+use rookery_config::ConfigError;
+use rookery_domain::{
+    Access, Action, ActiveTurn, Attempt, ErrorKind, ItemId, Outcome, Text, TurnError,
+    machine::{Effect, Input},
+    patch_text, wire,
+};
+use rookery_protocol::ApprovalSubject;
+use rookery_providers::Failure;
+use rookery_tools::Site;
+use tokio::sync::oneshot;
+
+use super::{Fault, Thread};
+use crate::{
+    loaded::Runner,
+    transcripts::Wanted,
+    work::{CommandRun, Job, ModelCall, PatchPlanning, PatchRun},
+};
+
+pub struct Child {
+    actor: ActorCell,
+    brake: Brake,
+    /// The result to go on with if it panics, given the cause.
+    fallback: Box<dyn FnOnce(String) -> Input + Send + Sync>,
+}
+
+enum Brake {
+    /// It changes nothing, so its result is not needed.
+    Kill,
+    /// It winds down and reports when this is dropped.
+    Ask(#[expect(dead_code, reason = "held to be dropped")] oneshot::Sender<()>),
+    Wait,
+}
+
+impl Thread {
+    pub(super) async fn start_effect(&mut self, effect: Effect) -> Result<(), Fault> {
+        match effect {
+            Effect::StopWork => self.stop_children(),
+            Effect::CallModel { attempt, after } => match &self.runner()?.access {
+                Ok(access) => self.call_model(attempt, after, access).await?,
+                Err(cause) => self.fail_for_want_of_access(attempt, cause),
+            },
+            Effect::PlanPatch { attempt, item, patch } => {
+                let fallback = move |cause| Input::PatchPlanned { attempt, item, plan: Err(cause) };
+                self.spawn(PatchPlanning { attempt, item, patch, site: self.site()? }, Brake::Kill, fallback).await?;
+            }
+            Effect::Ask { item, action, confined } => {
+                let subject = ApprovalSubject {
+                    thread_id: self.me.loaded.id(),
+                    turn_id: self.turn()?.id,
+                    item_id: item,
+                    started_at_ms: self.state.at,
+                    reason: None,
+                };
+                let request =
+                    wire::approval_request(subject, &action, self.state.settings.sandbox.confines() && !confined);
+                self.me.loaded.feed.lock().ask(item, &request);
+            }
+            Effect::RunTool { item, input, action, confined } => self.run_tool(item, &input, &action, confined).await?,
+        }
+        Ok(())
+    }
+
+    async fn call_model(&mut self, attempt: Attempt, after: Duration, access: &Access) -> Result<(), Fault> {
+        let call = ModelCall {
+            attempt,
+            earlier_failures: self.turn()?.failures,
+            after,
+            endpoint: access.endpoint.clone(),
+            settings: self.state.settings.clone(),
+            transcript: Wanted::new(&self.state, access.endpoint.wire_api),
+            output_schema: self.turn()?.output_schema.clone(),
+            cache_key: self.state.root,
+        };
+        let report = call.failure_report();
+        let fallback = |message| {
+            report(Failure { error: TurnError { kind: ErrorKind::Other, message }, retryable: true, retry_after: None })
+        };
+        self.me.loaded.feed.lock().open_stream(attempt);
+        self.spawn(call, Brake::Kill, fallback).await
+    }
+
+    fn fail_for_want_of_access(&mut self, attempt: Attempt, cause: &ConfigError) {
+        let is_key = matches!(cause, ConfigError::MissingKey { .. });
+        let kind = if is_key { ErrorKind::Unauthorized } else { ErrorKind::Other };
+        let error = TurnError { kind, message: cause.to_string() };
+        self.note(Input::ModelFailed { attempt, partial: Vec::new(), error, retry_in: None });
+    }
+
+    async fn run_tool(&mut self, item: ItemId, input: &Text, action: &Action, confined: bool) -> Result<(), Fault> {
+        let (site, fallback) = (self.site()?, move |_| Input::ToolDone { item, outcome: Outcome::Unknown });
+        match action.clone() {
+            Action::Command(command) => {
+                let (brake, stop) = oneshot::channel();
+                self.spawn(CommandRun { item, command, site, confined, stop }, Brake::Ask(brake), fallback).await
+            }
+            Action::Patch(plan) => {
+                let (turn, diff) = (self.turn()?.id, self.runner()?.diff.clone());
+                self.spawn(PatchRun { turn, item, patch: patch_text(input), plan, site, diff }, Brake::Wait, fallback)
+                    .await
+            }
+        }
+    }
+
+    async fn spawn(
+        &mut self,
+        job: impl Job,
+        brake: Brake,
+        fallback: impl FnOnce(String) -> Input + Send + Sync + 'static,
+    ) -> Result<(), Fault> {
+        let actor = self.me.spawn(job).await?;
+        self.children.push(Child { actor, brake, fallback: Box::new(fallback) });
+        Ok(())
+    }
+
+    pub(super) fn stop_children(&mut self) {
+        for child in &mut self.children {
+            if let Brake::Kill = std::mem::replace(&mut child.brake, Brake::Wait) {
+                child.actor.kill();
+            }
+        }
+    }
+
+    pub(super) fn remove_child(&mut self, actor: &ActorCell) -> Option<Child> {
+        self.children.extract_if(.., |child| child.actor.get_id() == actor.get_id()).next()
+    }
+
+    pub(super) fn child_failed(&mut self, actor: &ActorCell, cause: &str) -> Option<Input> {
+        tracing::error!(thread = %self.me.loaded.id(), turn = self.turn_field(), cause, "a step failed");
+        Some((self.remove_child(actor)?.fallback)(format!("A fault in Rookery cut this step off: {cause:.300}")))
+    }
+
+    fn turn(&self) -> Result<&ActiveTurn, Fault> {
+        Ok(self.state.turn.as_ref().ok_or("an effect has no turn")?)
+    }
+
+    fn runner(&self) -> Result<Arc<Runner>, Fault> {
+        Ok(self.me.loaded.runner.lock().clone().ok_or("a running turn has no runner")?)
+    }
+
+    fn site(&self) -> Result<Site, Fault> {
+        let environment = self.runner()?.access.clone()?.environment;
+        Ok(Site { thread: self.me.loaded.id(), settings: self.state.settings.clone(), environment })
+    }
+}

@@ -1,0 +1,64 @@
+//! A thread's children. Each is an actor that does one job, tells its thread how that went, and stops.
+
+mod model;
+mod tool;
+
+use std::{marker::PhantomData, sync::Arc};
+
+pub use model::ModelCall;
+use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
+use rookery_domain::machine::Input;
+use rookery_protocol::ChildKind;
+pub use tool::{CommandRun, PatchPlanning, PatchRun};
+
+use crate::{loaded::Loaded, services::Services, thread::Message};
+
+pub trait Job: Send + 'static {
+    fn run(self, parent: &Parent) -> impl Future<Output = Input> + Send;
+}
+
+/// The thread that a job works for.
+#[derive(Clone)]
+pub struct Parent {
+    pub services: Arc<Services>,
+    pub loaded: Arc<Loaded>,
+    pub actor: ActorRef<Message>,
+}
+
+struct Worker<J>(Parent, PhantomData<fn(J)>);
+
+impl<J: Job> Actor for Worker<J> {
+    type Msg = J;
+    type State = ();
+    type Arguments = ();
+
+    async fn pre_start(&self, _: ActorRef<J>, (): ()) -> Result<(), ActorProcessingErr> {
+        Ok(())
+    }
+
+    async fn handle(&self, myself: ActorRef<J>, job: J, (): &mut ()) -> Result<(), ActorProcessingErr> {
+        let result = job.run(&self.0).await;
+        let _ = self.0.actor.send_message(Message::Result(result, None));
+        myself.stop(None);
+        Ok(())
+    }
+}
+
+impl Parent {
+    pub async fn spawn<J: Job>(&self, job: J) -> Result<ActorCell, ActorProcessingErr> {
+        let worker = Worker(self.clone(), PhantomData);
+        let (actor, _) = Actor::spawn_linked(None, worker, (), self.actor.get_cell()).await?;
+        actor.send_message(job).map_err(|_| "a new actor took no message")?;
+        Ok(actor.get_cell())
+    }
+}
+
+pub fn kind(actor: ActorCell) -> Option<ChildKind> {
+    let kinds = [
+        (actor.is_message_type_of::<ModelCall>(), ChildKind::ModelCall),
+        (actor.is_message_type_of::<CommandRun>(), ChildKind::Command),
+        (actor.is_message_type_of::<PatchPlanning>(), ChildKind::Patch),
+        (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),
+    ];
+    kinds.into_iter().find_map(|(is_it, kind)| is_it?.then_some(kind))
+}

@@ -1,0 +1,117 @@
+//! The command line. Every subcommand but the hidden `host` is a client of the home's host.
+
+mod invocation;
+
+use std::{error::Error, path::PathBuf, process::ExitCode};
+
+use clap::{ArgAction, Parser, Subcommand};
+use invocation::Invocation;
+pub use invocation::Process;
+use rookery_client::{exec, status, stdio, terminal};
+use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
+
+use crate::{home::Home, host};
+
+pub type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
+
+/// Runs many coding agents from one process, and speaks the Codex App Server protocol
+#[derive(Debug, Parser)]
+#[command(name = "rookery", disable_version_flag = true, arg_required_else_help = true)]
+struct Arguments {
+    #[command(flatten)]
+    flags: Flags,
+    /// Print the version
+    #[arg(short = 'V', long)]
+    version: bool,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+/// These may stand before the subcommand, after it, or both. Clap's global flags would keep only one side.
+#[derive(Debug, Default, clap::Args)]
+struct Flags {
+    /// Override a key of config.toml. The value is TOML, or plain text
+    #[arg(short, long = "config", value_name = "KEY=VALUE")]
+    config: Vec<String>,
+    /// Short for -c features.NAME=true
+    #[arg(long, value_name = "NAME")]
+    enable: Vec<String>,
+    /// Short for -c features.NAME=false
+    #[arg(long, value_name = "NAME")]
+    disable: Vec<String>,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Serve the protocol as JSON lines on stdin and stdout
+    AppServer {
+        #[command(flatten)]
+        flags: Flags,
+        /// The transport
+        #[arg(long = "listen", value_name = "URL", value_parser = ["stdio://"])]
+        _listen: Option<String>,
+        /// Apps pass this to Codex. Rookery collects no analytics
+        #[arg(long = "analytics-default-enabled", hide = true, action = ArgAction::SetTrue)]
+        _analytics: bool,
+    },
+    /// Run one turn, and print its answer
+    Exec {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: exec::Args,
+    },
+    /// Show the host's supervision tree, queues and store
+    Status(status::Args),
+    #[command(name = HOST_COMMAND, hide = true)]
+    Host { home: PathBuf },
+}
+
+pub fn run(process: Process) -> ExitCode {
+    let arguments = Arguments::parse_from(&process.arguments);
+    dispatch(arguments, process).unwrap_or_else(|error| {
+        terminal::tell(&terminal::printable(&format!("error: {error}")));
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Process) -> Outcome {
+    let invoke = |process, inner: Flags| Invocation::new(process, outer.overrides().chain(inner.overrides()).collect());
+    match command {
+        _ if version => print_version(process.is_named_codex())?,
+        None => return Err("a subcommand is missing: see --help".into()),
+        Some(Command::Host { home }) => host::run(Home(home))?,
+        Some(Command::AppServer { flags, .. }) => {
+            let Invocation { host, hello } = invoke(process, flags)?;
+            stdio::serve(&host, &hello)?;
+        }
+        Some(Command::Exec { flags, args }) => {
+            let invocation = invoke(process, flags)?;
+            return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::Status(args)) => {
+            invoke(process, Flags::default())?.with_client(|client| status::run(args, client))?
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Apps that run us as `codex` parse stdout for the protocol level.
+fn print_version(as_codex: bool) -> std::io::Result<()> {
+    let own = format!("rookery {VERSION}");
+    if as_codex {
+        terminal::tell(&own);
+    }
+    terminal::print_line(&if as_codex { format!("codex-cli {PROTOCOL_LEVEL}") } else { own })
+}
+
+impl Flags {
+    fn overrides(&self) -> impl Iterator<Item = String> {
+        let switch = |is_on| move |name| format!("features.{name}={is_on}");
+        self.config
+            .iter()
+            .cloned()
+            .chain(self.enable.iter().map(switch(true)))
+            .chain(self.disable.iter().map(switch(false)))
+    }
+}

@@ -1,0 +1,144 @@
+//! What the host knows of one connection, and the order and limits under which its requests run.
+
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
+
+use parking_lot::Mutex;
+use rookery_actors::{Outbox, Peer, Reply};
+use rookery_config::{Config, ConfigError, Source};
+use rookery_domain::{ThreadId, policy::Answer};
+use rookery_protocol::{
+    ApprovalResponse,
+    attach::Hello,
+    rpc::{self, Malformed, Message, RequestId},
+};
+use serde_json::{Map, Value};
+use tokio::sync::{Semaphore, oneshot};
+
+use crate::{host::Host, methods};
+
+const MAX_REQUESTS_IN_FLIGHT: usize = 4096;
+/// A longer request counts as several, so that those in flight hold 256 MiB at most.
+const BYTES_PER_REQUEST: usize = 64 << 10;
+/// How many requests may be building a large answer at once.
+const MAX_READERS: usize = 16;
+
+pub type ConfigMap = Arc<Map<String, Value>>;
+
+pub struct Session {
+    pub host: Arc<Host>,
+    pub outbox: Arc<Outbox>,
+    /// Set by `initialize`.
+    pub peer: OnceLock<Arc<Peer>>,
+    cwd: PathBuf,
+    config: Source,
+    /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
+    thread_configs: Mutex<HashMap<ThreadId, ConfigMap>>,
+    in_flight: Arc<Semaphore>,
+    readers: Arc<Semaphore>,
+    /// For each thread, what closes when the latest request about it is answered.
+    lanes: Mutex<HashMap<ThreadId, oneshot::Receiver<()>>>,
+}
+
+impl Session {
+    pub fn new(host: Arc<Host>, hello: Hello) -> Result<Self, ConfigError> {
+        let env = hello.env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Self {
+            config: Source::new(host.home.0.clone(), env, &hello.overrides)?,
+            host,
+            outbox: Arc::default(),
+            peer: OnceLock::new(),
+            cwd: hello.cwd,
+            thread_configs: Mutex::default(),
+            in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)),
+            readers: Arc::new(Semaphore::new(MAX_READERS)),
+            lanes: Mutex::default(),
+        })
+    }
+
+    pub fn receive(self: &Arc<Self>, line: &[u8]) {
+        if line.trim_ascii().is_empty() {
+            return;
+        }
+        match Message::parse(line) {
+            Ok(Message::Request { id, method, params }) => {
+                let reply = Reply::new(id, self.outbox.clone());
+                if let Err(error) =
+                    self.admit(line, &reply).and_then(|()| methods::route(self, &method, params, &reply))
+                {
+                    reply.fail(&error);
+                }
+            }
+            Ok(Message::Response { id: RequestId::Integer(id), outcome }) => {
+                let response = outcome.ok().and_then(|it| serde_json::from_str::<ApprovalResponse>(it.get()).ok());
+                if let Some(peer) = self.peer.get() {
+                    // Anything but an explicit yes is a no.
+                    self.host.agents.answer(peer, id, response.map_or(Answer::No, |it| it.decision.into()));
+                }
+            }
+            Ok(Message::Response { .. } | Message::Notification { .. }) => {}
+            Err(Malformed { id, error }) => self.outbox.push(rpc::error_line(id.as_ref(), &error)),
+        }
+    }
+
+    fn admit(&self, line: &[u8], reply: &Reply) -> Result<(), rpc::Error> {
+        let slots = self.in_flight.clone().try_acquire_many_owned(line.len().div_ceil(BYTES_PER_REQUEST) as u32);
+        let message = "too many requests are in flight on this connection: try again when some are answered";
+        reply.hold(slots.map_err(|_| rpc::Error::overloaded(message))?);
+        Ok(())
+    }
+
+    /// Takes a place in the thread's lane. The result resolves when the requests ahead have been answered.
+    pub fn line_up(&self, thread: ThreadId, reply: &Reply) -> Option<oneshot::Receiver<()>> {
+        let (answered, next) = oneshot::channel();
+        reply.hold(answered);
+        let mut lanes = self.lanes.lock();
+        if lanes.len() > 2 * MAX_REQUESTS_IN_FLIGHT {
+            lanes.retain(|_, lane| lane.try_recv() == Err(oneshot::error::TryRecvError::Empty));
+        }
+        lanes.insert(thread, next)
+    }
+
+    /// Holds a request with a large answer back until the client has read the earlier ones.
+    pub async fn wait_for_room(&self, reply: &Reply) {
+        reply.hold(self.readers.clone().acquire_owned().await);
+        self.outbox.room().await;
+    }
+
+    pub async fn finish_requests(&self) {
+        let _ = self.in_flight.acquire_many(MAX_REQUESTS_IN_FLIGHT as u32).await;
+    }
+
+    pub fn close(&self) {
+        if let Some(peer) = self.peer.get() {
+            self.host.agents.disconnect(peer);
+        }
+        self.outbox.close();
+    }
+
+    pub fn client_name(&self) -> Option<&str> {
+        self.peer.get().map(|peer| peer.name.as_str())
+    }
+
+    /// A relative path starts where the client was started.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
+        self.cwd.join(path).components().collect()
+    }
+
+    pub fn config(&self, map: Option<&ConfigMap>) -> Result<Arc<Config>, rpc::Error> {
+        self.config.load(map.map(Arc::as_ref)).map_err(rpc::Error::invalid)
+    }
+
+    pub fn thread_config(&self, thread: ThreadId) -> Option<ConfigMap> {
+        self.thread_configs.lock().get(&thread).cloned()
+    }
+
+    pub fn set_thread_config(&self, thread: ThreadId, map: Option<ConfigMap>) {
+        if let Some(map) = map {
+            self.thread_configs.lock().insert(thread, map);
+        }
+    }
+}

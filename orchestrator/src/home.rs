@@ -1,0 +1,43 @@
+//! What lies where in a home. All that is Rookery's own is under `rookery/`, so that Codex can share the folder.
+
+use std::path::PathBuf;
+
+use rookery_tools::HostPaths;
+
+#[derive(Debug, Clone)]
+pub struct Home(pub PathBuf);
+
+impl Home {
+    pub fn store(&self) -> PathBuf {
+        self.own("store")
+    }
+
+    pub fn logs(&self) -> PathBuf {
+        self.own("logs")
+    }
+
+    /// Holds the socket too.
+    pub fn host(&self) -> PathBuf {
+        self.own("host")
+    }
+
+    pub fn lock(&self) -> PathBuf {
+        self.host().join("lock")
+    }
+
+    pub fn lives(&self) -> PathBuf {
+        self.host().join("lives")
+    }
+
+    pub fn for_tools(&self) -> HostPaths {
+        let journals = self.own("patches");
+        let credentials = ["auth.json", "config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));
+        let secrets =
+            credentials.into_iter().chain([self.store(), self.logs(), self.host(), journals.clone()]).collect();
+        HostPaths { home: self.0.clone(), secrets, journals }
+    }
+
+    fn own(&self, name: &str) -> PathBuf {
+        self.0.join("rookery").join(name)
+    }
+}

@@ -1,0 +1,125 @@
+//! The one process that owns a home's store and runs all its agents.
+
+mod greeting;
+mod logs;
+
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    sync::Arc,
+    thread,
+    time::{Duration, Instant},
+};
+
+use parking_lot::Mutex;
+use rookery_actors::Agents;
+use rookery_client::StopSignals;
+use rookery_os::{
+    daemon, files,
+    socket::{self, Listener},
+};
+use rookery_persistence::Store;
+use rookery_protocol::{VERSION, attach::socket_path};
+use rookery_tools::Tools;
+use tokio::{
+    sync::Notify,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use crate::{cli::Outcome, connection::Session, home::Home};
+
+/// Scripts attach once for each turn, and should find the host still there.
+const LINGER: Duration = Duration::from_secs(2);
+/// How long parking the turns, and then closing the store, may each take. Cutting either off loses nothing.
+const GRACE: Duration = Duration::from_secs(5);
+/// How long to wait for a host that holds the lock and does not answer: it is starting or stopping.
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Host {
+    pub home: Home,
+    pub agents: Agents,
+    pub started: Instant,
+    /// Absent once the host is leaving.
+    sessions: Mutex<Option<Vec<Arc<Session>>>>,
+    superseded: Notify,
+}
+
+/// Until the host listens, an error reaches the process that started it, through stderr.
+pub fn run(home: Home) -> Outcome<()> {
+    daemon::detach()?;
+    let in_home = |cause: io::Error| format!("cannot use the home {}: {cause}", home.0.display());
+    let Some(_lock) = lock(&home).map_err(in_home)? else { return Ok(()) };
+    logs::start(&home.logs()).map_err(in_home)?;
+    let paths = home.for_tools();
+    files::create_private_folder(&paths.journals).map_err(in_home)?;
+    let opening_tools = thread::spawn(move || Tools::open(paths));
+    let store = Store::open(&home.store())?;
+    let tools = opening_tools.join().map_err(|_| "setting up the tools failed")?;
+
+    // One thread runs the actors: they only route, and all that is slow goes to the blocking pool. Passing each
+    // delta between threads would cost more than the delta.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(serve(home, store, tools));
+    runtime.shutdown_timeout(GRACE);
+    outcome
+}
+
+/// Gives nothing if another host serves the home.
+fn lock(home: &Home) -> io::Result<Option<File>> {
+    files::create_private_folder(&home.host())?;
+    let (file, deadline) = (files::private_file().open(home.lock())?, Instant::now() + LOCK_PATIENCE);
+    while Instant::now() < deadline {
+        match file.try_lock() {
+            Ok(()) => return Ok(Some(file)),
+            Err(TryLockError::Error(cause)) => return Err(cause),
+            Err(TryLockError::WouldBlock) if socket::connect(&socket_path(&home.0)).is_ok() => return Ok(None),
+            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(2)),
+        }
+    }
+    Err(io::Error::other(format!("another process holds {} and does not answer", home.lock().display())))
+}
+
+async fn serve(home: Home, store: Store, tools: Tools) -> Outcome<()> {
+    let socket = socket_path(&home.0);
+    let listener =
+        Listener::bind(&socket).map_err(|cause| format!("cannot listen at {}: {cause}", socket.display()))?;
+    let mut signals = StopSignals::listen()?;
+    let (agents, mut supervisor) = Agents::start(store.clone(), tools, home.lives()).await?;
+    tracing::info!(version = VERSION, pid = std::process::id(), sandbox = ?agents.sandbox(), "the host started");
+    daemon::report_ready()?;
+
+    let sessions = Mutex::new(Some(Vec::new()));
+    let host = Arc::new(Host { home, agents, started: Instant::now(), sessions, superseded: Notify::new() });
+    let mut connections = JoinSet::new();
+    let reason = loop {
+        tokio::select! {
+            accepted = listener.accept() => match accepted {
+                Ok(stream) => drop(connections.spawn(greeting::welcome(host.clone(), stream))),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    sleep(Duration::from_millis(100)).await;
+                }
+            },
+            Some(_) = connections.join_next() => {}
+            () = sleep(LINGER), if connections.is_empty() => break "its last client has gone",
+            () = host.superseded.notified() => break "a newer release takes over",
+            _ = signals.next() => break "a signal",
+            _ = &mut supervisor => break "its supervisor died",
+        }
+    };
+
+    tracing::info!(reason, "the host stops");
+    let _ = fs::remove_file(socket);
+    drop(listener);
+    connections.shutdown().await;
+    let _ = timeout(GRACE, host.agents.come_to_rest()).await;
+    let _ = timeout(GRACE, store.close()).await;
+    Ok(())
+}
+
+impl Host {
+    pub fn sessions(&self) -> Vec<Arc<Session>> {
+        self.sessions.lock().clone().unwrap_or_default()
+    }
+}

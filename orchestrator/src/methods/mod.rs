@@ -1,0 +1,126 @@
+//! From a method's name to its handler.
+
+#[cfg(all(feature = "faults", debug_assertions))]
+mod fault;
+mod input;
+mod lists;
+mod overrides;
+mod server;
+mod threads;
+mod turns;
+
+use std::sync::Arc;
+
+use rookery_actors::{Agents, Command, Peer, Reply};
+use rookery_domain::ThreadId;
+use rookery_protocol::{self as protocol, Request, rpc};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use crate::connection::Session;
+
+/// A handler answers through its call, or leaves that to a thread's actor. An error is sent for it.
+type Handled = Result<(), rpc::Error>;
+
+/// One request of an initialized connection.
+struct Call {
+    session: Arc<Session>,
+    peer: Arc<Peer>,
+    reply: Reply,
+}
+
+pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, reply: &Reply) -> Handled {
+    if method == protocol::InitializeParams::METHOD {
+        return server::initialize(session, rpc::parse_params(method, params)?, reply);
+    }
+    let peer = session.peer.get().ok_or_else(|| rpc::Error::invalid("Not initialized"))?;
+    let call = Call { session: session.clone(), peer: peer.clone(), reply: reply.clone() };
+
+    macro_rules! routes {
+        ($($params:ident => $handler:path,)*) => {
+            match method {
+                $(protocol::$params::METHOD => call.spawn(rpc::parse_params::<protocol::$params>(method, params)?, $handler),)*
+                #[cfg(all(feature = "faults", debug_assertions))]
+                fault::METHOD => fault::arm(&call, rpc::parse_params(method, params)?),
+                _ => return Err(rpc::Error::invalid(format!("Invalid request: unknown method `{method:.100}`"))),
+            }
+        };
+    }
+    routes! {
+        ThreadStartParams => threads::start,
+        ThreadResumeParams => threads::resume,
+        ThreadForkParams => threads::fork,
+        ThreadArchiveParams => threads::archive,
+        ThreadUnarchiveParams => threads::unarchive,
+        ThreadDeleteParams => threads::delete,
+        ThreadRevertParams => threads::revert,
+        ThreadUnsubscribeParams => threads::unsubscribe,
+        ThreadSetNameParams => threads::set_name,
+        ThreadReadParams => lists::read,
+        ThreadListParams => lists::threads,
+        ThreadLoadedListParams => lists::loaded,
+        ThreadTurnsListParams => lists::turns,
+        ThreadItemsListParams => lists::items,
+        TurnStartParams => turns::start,
+        TurnSteerParams => turns::steer,
+        TurnInterruptParams => turns::interrupt,
+        ModelListParams => server::models,
+        ServerStatusParams => server::status,
+    }
+    Ok(())
+}
+
+impl Call {
+    /// Requests run side by side, but those about one thread in the order in which they came.
+    fn spawn<P: Request, F: Future<Output = Handled> + Send + 'static>(self, params: P, handler: fn(Self, P) -> F) {
+        let ahead = params.thread().and_then(|thread| self.session.line_up(thread, &self.reply));
+        let reply = self.reply.clone();
+        let handling = handler(self, params);
+        tokio::spawn(async move {
+            if let Some(ahead) = ahead {
+                let _ = ahead.await;
+            }
+            if let Err(error) = handling.await {
+                reply.fail(&error);
+            }
+        });
+    }
+
+    fn agents(&self) -> &Agents {
+        &self.session.host.agents
+    }
+
+    fn answer(&self, result: &impl Serialize) -> Handled {
+        self.reply.send(result);
+        Ok(())
+    }
+
+    fn submit(&self, thread: ThreadId, command: Command) -> Handled {
+        let (peer, reply) = (self.peer.clone(), self.reply.clone());
+        self.agents().submit(thread, rookery_actors::Request { peer, reply, command });
+        Ok(())
+    }
+
+    /// Answers from the store. Reading and serialising both happen off the runtime's thread.
+    async fn answer_from_store<T: Serialize>(
+        &self,
+        read: impl FnOnce(&Agents) -> rookery_persistence::Result<T> + Send + 'static,
+    ) -> Handled {
+        self.session.wait_for_room(&self.reply).await;
+        let (agents, reply) = (self.agents().clone(), self.reply.clone());
+        self.reply.send_encoded(self.agents().read(move || Ok(reply.encode(&read(&agents)?))).await?);
+        Ok(())
+    }
+}
+
+/// Refuses a name or a key that is too long to keep in a thread's summary.
+fn short(field: &str, text: Option<String>) -> Result<Option<String>, rpc::Error> {
+    const MAX_CHARS: usize = 256;
+    match text {
+        Some(text) if text.chars().nth(MAX_CHARS).is_some() => {
+            Err(rpc::Error::invalid(format!("`{field}` may be {MAX_CHARS} characters long at most")))
+        }
+        Some(text) if text.trim().is_empty() => Err(rpc::Error::invalid(format!("`{field}` must not be empty"))),
+        text => Ok(text),
+    }
+}

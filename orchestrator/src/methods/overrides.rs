@@ -1,0 +1,115 @@
+//! From the settings that a request names to a change of a thread's.
+
+use std::{path::PathBuf, sync::Arc};
+
+use rookery_actors::check_folder;
+use rookery_config::Config;
+use rookery_domain::{Sandbox, SettingsChange, Text, ThreadId, machine::Prompts, wire};
+use rookery_protocol::{SandboxMode, ThreadOverrides, TurnOverrides, rpc};
+
+use super::short;
+use crate::connection::{ConfigMap, Session};
+
+/// What `thread/start`, `thread/resume` or `thread/fork` asks for.
+pub struct Asked {
+    pub config: Arc<Config>,
+    pub map: Option<ConfigMap>,
+    pub change: SettingsChange,
+    pub prompts: Prompts,
+}
+
+impl Asked {
+    /// A request about an `existing` thread changes only what it names itself.
+    pub fn read(session: &Session, overrides: ThreadOverrides, existing: Option<ThreadId>) -> Result<Self, rpc::Error> {
+        let ThreadOverrides { cwd, model, service_tier, approval_policy, approvals_reviewer, permissions, .. } =
+            overrides;
+        let given = overrides.config.filter(|map| !map.is_empty()).map(Arc::new);
+        let map = given.clone().or_else(|| session.thread_config(existing?));
+        let config = session.config(map.as_ref())?;
+
+        let common = TurnOverrides {
+            cwd,
+            model,
+            service_tier,
+            approval_policy,
+            approvals_reviewer,
+            permissions,
+            ..<_>::default()
+        };
+        let sandbox = overrides.sandbox.map(|mode| config.sandbox(mode));
+        let own = SettingsChange { provider: overrides.model_provider, ..change(session, &config, common, sandbox)? };
+        let change = if given.is_some() { config.thread_change().then(own) } else { own };
+        if let Some(provider) = &change.provider {
+            config.has_provider(provider).map_err(rpc::Error::invalid)?;
+        }
+
+        let applies = |key: &str| existing.is_none() || given.as_ref().is_some_and(|map| map.contains_key(key));
+        let text = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(Text::from);
+        let mut prompts = Prompts {
+            instructions: text(overrides.base_instructions),
+            briefing: text(overrides.developer_instructions),
+        };
+        if prompts.instructions.is_none() && (applies("instructions") || applies("model_instructions_file")) {
+            prompts.instructions = text(config.instructions().map_err(rpc::Error::invalid)?);
+        }
+        if prompts.briefing.is_none() && applies("developer_instructions") {
+            prompts.briefing = text(config.developer_instructions().map(String::from));
+        }
+        Ok(Self { config, map, change, prompts })
+    }
+}
+
+pub fn for_turn(
+    session: &Session,
+    config: &Config,
+    mut overrides: TurnOverrides,
+) -> Result<SettingsChange, rpc::Error> {
+    let sandbox = overrides.sandbox_policy.take().map(Sandbox::from);
+    if let Some(Sandbox::WorkspaceWrite(workspace)) = &sandbox
+        && let Some(root) = workspace.extra_roots.iter().find(|root| root.is_relative())
+    {
+        return Err(rpc::Error::invalid(format!(
+            "the writable root {:.200} is not absolute",
+            root.display().to_string()
+        )));
+    }
+    change(session, config, overrides, sandbox)
+}
+
+fn change(
+    session: &Session,
+    config: &Config,
+    overrides: TurnOverrides,
+    sandbox: Option<Sandbox>,
+) -> Result<SettingsChange, rpc::Error> {
+    let profile = overrides.permissions.as_deref().map(built_in_profile).transpose()?;
+    if profile.is_some() && sandbox.is_some() {
+        return Err(rpc::Error::invalid("`permissions` takes the place of a sandbox: give only one of them"));
+    }
+    let existing_folder = |cwd: PathBuf| {
+        let cwd = session.resolve(&cwd);
+        check_folder(&cwd).map(|()| cwd)
+    };
+    Ok(SettingsChange {
+        cwd: overrides.cwd.map(existing_folder).transpose()?,
+        model: short("model", overrides.model)?,
+        effort: short("effort", overrides.effort)?,
+        summary: overrides.summary.and_then(wire::name_of),
+        service_tier: short("serviceTier", overrides.service_tier)?.map(rookery_config::api_service_tier),
+        sandbox: sandbox.or(profile.map(|mode| config.sandbox(mode))),
+        approval: overrides.approval_policy.map(Into::into),
+        reviewer: overrides.approvals_reviewer.map(Into::into),
+        ..SettingsChange::default()
+    })
+}
+
+fn built_in_profile(name: &str) -> Result<SandboxMode, rpc::Error> {
+    match name {
+        ":read-only" => Ok(SandboxMode::ReadOnly),
+        ":workspace" => Ok(SandboxMode::WorkspaceWrite),
+        ":danger-full-access" => Ok(SandboxMode::DangerFullAccess),
+        _ => Err(rpc::Error::invalid(format!(
+            "unknown permission profile `{name:.100}`; the known ones are :read-only, :workspace and :danger-full-access"
+        ))),
+    }
+}

@@ -1,0 +1,104 @@
+//! Methods about the server as a whole.
+
+use std::{env::consts, sync::Arc};
+
+use rookery_actors::{Census, Peer, Reply};
+use rookery_persistence::timeline;
+use rookery_protocol::{
+    ConnectionStatus, InitializeParams, InitializeResponse, Model, ModelListParams, ModelListResponse, PROTOCOL_LEVEL,
+    ReasoningEffortOption, ServerInfo, ServerStatusParams, ServerStatusResponse, VERSION, rpc,
+};
+use rookery_providers::{KnownModel, known_models};
+
+use super::{Call, Handled};
+use crate::connection::Session;
+
+const EXTENSIONS: [&str; 6] = ["seq", "afterSeq", "continueTurn", "idempotencyKey", "server/status", "store"];
+const MAX_CLIENT_NAME_CHARS: usize = 100;
+
+pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Reply) -> Handled {
+    let name: String = params.client_info.name.chars().take(MAX_CLIENT_NAME_CHARS).collect();
+    let user_agent = format!("{name}/{PROTOCOL_LEVEL} (rookery; {VERSION})");
+    let peer = Peer::new(name, params.capabilities.unwrap_or_default(), session.outbox.clone());
+    session.peer.set(Arc::new(peer)).map_err(|_| rpc::Error::invalid("Already initialized"))?;
+    reply.send(&InitializeResponse {
+        user_agent,
+        codex_home: session.host.home.0.clone(),
+        platform_family: consts::FAMILY.into(),
+        platform_os: consts::OS.into(),
+        rookery: ServerInfo {
+            version: VERSION.into(),
+            extensions: EXTENSIONS.map(String::from).into(),
+            sandbox: session.host.agents.sandbox(),
+        },
+    });
+    Ok(())
+}
+
+/// The configured model, and those that the provider is known to have. A cursor is a model's id.
+pub(super) async fn models(call: Call, params: ModelListParams) -> Handled {
+    let config = call.session.config(None)?;
+    let settings = config.settings(call.session.resolve("".as_ref()));
+    let provider = params.model_provider.unwrap_or_else(|| settings.provider.clone());
+    config.has_provider(&provider).map_err(rpc::Error::invalid)?;
+
+    let default = (provider == settings.provider).then_some(&*settings.model);
+    let known = known_models(&provider);
+    let unknown = default.filter(|default| known.iter().all(|model| model.id != *default));
+    let ids: Vec<&str> = unknown.into_iter().chain(known.iter().map(|model| model.id)).collect();
+    let start = params.cursor.map_or(Some(0), |cursor| ids.iter().position(|id| *id == cursor));
+    let start = start.ok_or_else(|| rpc::Error::invalid("invalid cursor"))?;
+    let describe = |id: &str| Model {
+        is_default: Some(id) == default,
+        ..model(id, &provider, known_models("openai").iter().find(|known| known.id == id))
+    };
+    let entries = ids[start..].iter().map(|id| (id, describe(id))).collect();
+    let page = timeline::page(entries, timeline::page_size(params.limit));
+    call.answer(&ModelListResponse { data: page.data, next_cursor: page.next_cursor })
+}
+
+fn model(id: &str, provider: &str, known: Option<&KnownModel>) -> Model {
+    let (efforts, default) =
+        known.map_or((&["low", "medium", "high"][..], "medium"), |it| (it.efforts, it.default_effort));
+    let option = |effort: &&str| ReasoningEffortOption {
+        reasoning_effort: (*effort).into(),
+        description: format!("Reasoning effort: {effort}"),
+    };
+    Model {
+        id: id.into(),
+        model: id.into(),
+        display_name: id.into(),
+        description: format!("Served by {provider}"),
+        default_reasoning_effort: default.into(),
+        supported_reasoning_efforts: efforts.iter().map(option).collect(),
+        input_modalities: vec!["text".into(), "image".into()],
+        ..Model::default()
+    }
+}
+
+/// Works while the store does not, since that is when it is needed.
+pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
+    call.session.wait_for_room(&call.reply).await;
+    let host = call.session.host.clone();
+    let connection = |session: &Arc<Session>| ConnectionStatus {
+        client: session.client_name().unwrap_or_default().into(),
+        threads: session.peer.get().map_or(0, |peer| peer.followed(None, usize::MAX).len()),
+        queued_bytes: session.outbox.unread_bytes(),
+    };
+    let survey = move || {
+        let Census { scheduler, restarts, threads } = host.agents.census();
+        call.answer(&ServerStatusResponse {
+            version: VERSION.into(),
+            pid: std::process::id(),
+            home: host.home.0.clone(),
+            uptime_ms: host.started.elapsed().as_millis() as u64,
+            sandbox: host.agents.sandbox(),
+            connections: host.sessions().iter().map(connection).collect(),
+            store: host.agents.store().status(),
+            scheduler,
+            restarts,
+            threads,
+        })
+    };
+    tokio::task::spawn_blocking(survey).await.map_err(rpc::Error::internal)?
+}

@@ -14,7 +14,7 @@ use rookery_protocol::{
 
 use crate::{
     Client, ClientError, Event, StopSignals, progress,
-    terminal::{print_line, printable, tell},
+    terminal::{print_line, printable, tell, tell_part},
 };
 
 #[derive(Debug, clap::Args)]
@@ -90,7 +90,7 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Exe
     // The request is refused if the turn has just ended, and then its end is on the way too.
     let interrupted = async { tokio::join!(client.request(TurnInterruptParams { thread_id, turn_id }), ended) };
     tokio::select! {
-        _ = interrupted => tell("interrupted\n"),
+        _ = interrupted => tell("interrupted"),
         _ = signals.next() => {}
     }
     Ok(code)
@@ -111,7 +111,7 @@ fn heading(ThreadOpenResponse { thread, model, cwd, sandbox, .. }: &ThreadOpenRe
         SandboxPolicy::WorkspaceWrite { .. } => "workspace-write",
         SandboxPolicy::ExternalSandbox { .. } | SandboxPolicy::DangerFullAccess => "none",
     };
-    format!("thread   {}\nmodel    {model}\nfolder   {}\nsandbox  {sandbox}\n\n", thread.id, cwd.display())
+    format!("thread   {}\nmodel    {model}\nfolder   {}\nsandbox  {sandbox}\n", thread.id, cwd.display())
 }
 
 /// Shows the thread's progress until its turn ends.
@@ -170,7 +170,7 @@ impl Screen<'_> {
                     self.end_line();
                     self.streamed.push(text.item_id);
                 }
-                tell(&text.delta);
+                tell_part(&text.delta);
                 self.mid_line = !text.delta.ends_with('\n');
             }
             Notification::ItemCompleted(completed) if self.streamed.contains(&completed.item.id) => {
@@ -180,7 +180,7 @@ impl Screen<'_> {
             _ => {
                 for line in progress::lines(notification, self.cwd) {
                     self.end_line();
-                    tell(&format!("{line}\n"));
+                    tell(&line);
                 }
             }
         }
@@ -188,7 +188,7 @@ impl Screen<'_> {
 
     fn end_line(&mut self) {
         if std::mem::take(&mut self.mid_line) {
-            tell("\n");
+            tell_part("\n");
         }
     }
 }

@@ -17,8 +17,12 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// Writes to stderr. Work goes on if nobody reads it.
-pub fn tell(text: &str) {
+/// Writes a line to stderr, made printable. Work goes on if nobody reads it.
+pub fn tell(line: &str) {
+    tell_part(&format!("{line}\n"));
+}
+
+pub(crate) fn tell_part(text: &str) {
     let _ = io::stderr().write_all(printable(text).as_bytes());
 }
 

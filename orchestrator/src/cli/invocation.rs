@@ -2,7 +2,7 @@
 
 use std::{
     error::Error,
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io,
     path::{Path, PathBuf},
 };
@@ -30,11 +30,13 @@ impl Process {
         self.arguments.first().and_then(|name| Path::new(name).file_name()).is_some_and(|name| name == "codex")
     }
 
+    /// An empty variable counts as unset.
+    pub(super) fn variable(&self, wanted: &str) -> Option<&OsStr> {
+        self.variables.iter().find(|(name, value)| name == wanted && !value.is_empty()).map(|(_, value)| &**value)
+    }
+
     fn home(&self) -> Option<PathBuf> {
-        let variable = |wanted: &str| {
-            let found = self.variables.iter().find(|(name, value)| name == wanted && !value.is_empty());
-            found.map(|(_, value)| PathBuf::from(value))
-        };
+        let variable = |name| self.variable(name).map(PathBuf::from);
         let default = if self.is_named_codex() { ".codex" } else { ".rookery" };
         variable("ROOKERY_HOME").or_else(|| variable("CODEX_HOME")).or_else(|| Some(variable("HOME")?.join(default)))
     }

@@ -1,5 +1,6 @@
 //! The command line. Every subcommand but the hidden `host` is a client of the home's host.
 
+mod demo;
 mod invocation;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
@@ -54,6 +55,8 @@ enum Command {
         #[arg(long = "analytics-default-enabled", hide = true, action = ArgAction::SetTrue)]
         _analytics: bool,
     },
+    /// Watch agents at work in a temporary repository. Needs no key and no network
+    Demo,
     /// Run one turn, and print its answer
     Exec {
         #[command(flatten)]
@@ -70,7 +73,7 @@ enum Command {
 pub fn run(process: Process) -> ExitCode {
     let arguments = Arguments::parse_from(&process.arguments);
     dispatch(arguments, process).unwrap_or_else(|error| {
-        terminal::tell(&terminal::printable(&format!("error: {error}")));
+        terminal::tell(&format!("error: {error}"));
         ExitCode::FAILURE
     })
 }
@@ -85,6 +88,7 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
             let Invocation { host, hello } = invoke(process, flags)?;
             stdio::serve(&host, &hello)?;
         }
+        Some(Command::Demo) => return demo::run(process),
         Some(Command::Exec { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));

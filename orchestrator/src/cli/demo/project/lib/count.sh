@@ -1,0 +1,4 @@
+# Counts things: count 1 apple gives "1 apple".
+count() {
+    echo "$1 $2"
+}

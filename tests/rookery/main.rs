@@ -2,5 +2,18 @@
 
 #![cfg(test)]
 
+mod approvals;
+mod bad_input;
+mod configuration;
+mod demo;
+mod exec;
 mod handshake;
+mod items;
 mod kit;
+mod lists;
+mod one_host;
+mod retries;
+mod sandbox;
+mod threads;
+mod tools;
+mod turns;

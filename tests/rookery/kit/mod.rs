@@ -4,15 +4,19 @@
 
 mod app;
 mod pattern;
+mod processes;
+mod samples;
 mod world;
 
 use std::time::Duration;
 
 pub use app::{App, Played, text};
 pub use pattern::{assert_like, column, is_like};
+pub use processes::{is_running, processes_where, send_signal, without_namespaces};
 pub use rookery_scripted::{Fault, Step, script};
+pub use samples::*;
 pub use serde_json::{Value, json};
-pub use world::{API_KEY, Ran, World, is_running, processes_where, send_signal};
+pub use world::{API_KEY, Ran, World};
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);

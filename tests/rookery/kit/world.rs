@@ -7,13 +7,13 @@ use std::{
     time::Duration,
 };
 
-use rookery_scripted::ScriptedModel;
-use rustix::process::{Pid, Signal, kill_process};
+use rookery_scripted::{ScriptedModel, Step};
+use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use super::{App, column, within_patience};
+use super::{App, column, is_running, processes_where, send_signal, within_patience};
 
 pub const API_KEY: &str = "sk-scripted-0123456789";
 
@@ -100,6 +100,25 @@ impl World {
         column(&self.last_request()["input"], "/output").iter().filter_map(Value::as_str).map(str::to_owned).collect()
     }
 
+    /// The content of each user message in the newest request, as a list.
+    pub fn user_messages(&self) -> Value {
+        let input = column(&self.last_request()["input"], "").into_iter();
+        input.filter(|entry| entry["role"] == "user").map(|mut entry| entry["content"].take()).collect()
+    }
+
+    /// A command that leaves its session, prints a line and waits.
+    pub fn endless_command(&self) -> Step {
+        Step::sh(format!("setsid sh -c 'echo started; sleep 600; :' {:?} & wait", self.endless_marker()))
+    }
+
+    pub fn is_endless_command_running(&self) -> bool {
+        !processes_where(|argument| Path::new(argument) == self.endless_marker()).is_empty()
+    }
+
+    fn endless_marker(&self) -> PathBuf {
+        self.root.path().join("endless")
+    }
+
     /// The pids of this home's hosts. Only they have the home as an argument.
     pub fn hosts(&self) -> Vec<u32> {
         processes_where(|argument| Path::new(argument) == self.home)
@@ -132,22 +151,4 @@ impl Ran {
         let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         Self { code: output.status.code(), stdout, stderr }
     }
-}
-
-/// The live processes that have such an argument.
-pub fn processes_where(matches: impl Fn(&str) -> bool) -> Vec<u32> {
-    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    let arguments = |pid: &u32| fs::read_to_string(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-    pids.filter(|pid| arguments(pid).split('\0').any(&matches)).collect()
-}
-
-/// Whether any of its threads may still hold a file. In a container nobody may reap it, so a zombie counts as gone.
-pub fn is_running(pid: u32) -> bool {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    threads.filter_map(|thread| fs::read_to_string(thread.path().join("stat")).ok()).any(|stat| !stat.contains(") Z "))
-}
-
-pub fn send_signal(pid: u32, signal: Signal) {
-    // It may have just ended by itself.
-    let _ = kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal);
 }

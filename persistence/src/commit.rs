@@ -15,7 +15,11 @@ use crate::{
 pub enum Change {
     Append(Box<Append>),
     Delete(ThreadId),
+    Task(Task),
 }
+
+/// Fills a batch, with no other write between its reads and that batch.
+pub type Task = Box<dyn Fn(&Database, &mut Batch) -> Result<()> + Send>;
 
 pub struct Append {
     pub thread: ThreadId,
@@ -38,6 +42,10 @@ impl Change {
         match self {
             Self::Append(append) => append.prepare(database),
             Self::Delete(thread) => Ok((delete(database, *thread)?, Creation::New)),
+            Self::Task(task) => {
+                let mut batch = Batch::default();
+                task(database, &mut batch).map(|()| (batch, Creation::New))
+            }
         }
     }
 }
@@ -80,7 +88,7 @@ impl Append {
         if let Place::NewSegment(base) = self.place {
             // Garbage goes from a segment's end backwards, so all before a record is there as long as it is.
             if let Some(Link { segment: Segment { owner, .. }, last }) = base
-                && !database.tree.contains_key(Table::Records.of(owner).seq(last))?
+                && !database.has_record(owner, last)?
             {
                 return Err(Error::Moved(owner));
             }

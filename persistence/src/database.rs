@@ -1,6 +1,7 @@
 //! sled 0.34, and the guards that make it safe against kills and power cuts.
 
 use std::{
+    collections::HashSet,
     fs::{self, File},
     io, mem,
     path::{Path, PathBuf},
@@ -8,6 +9,7 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rookery_domain::{Record, Seq, Summary, ThreadId};
 use rookery_os::files;
 use serde::de::DeserializeOwned;
@@ -28,11 +30,18 @@ const SEGMENT_BYTES: usize = 512 << 10;
 const CACHE_BYTES: u64 = 8 << 20;
 /// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
 /// Deleting stays possible.
-const RESERVED_BYTES: u64 = 16 << 20;
+pub const RESERVED_BYTES: u64 = 16 << 20;
+
+/// sled's folder, and the two beside it while it is being rewritten.
+pub const SLED: &str = "sled";
+pub const SLED_COPY: &str = "sled.new";
+pub const SLED_REPLACED: &str = "sled.old";
 
 pub struct Database {
     pub tree: sled::Db,
     pub payloads: Payloads,
+    /// Collected while a rewrite needs them.
+    pub changed_keys: Mutex<Option<HashSet<sled::IVec>>>,
     /// Our own handle to sled's file, to sync it.
     file: File,
 }
@@ -52,7 +61,13 @@ impl Database {
     }
 
     fn open_current(folder: &Path) -> io::Result<Self> {
-        let sled_folder = folder.join("sled");
+        let (sled_folder, replaced) = (folder.join(SLED), folder.join(SLED_REPLACED));
+        if replaced.exists() {
+            if !sled_folder.exists() {
+                fs::rename(replaced, &sled_folder)?;
+            }
+            files::sync_folder(folder)?;
+        }
         let file = File::open(sled_folder.join("db"))?;
         wait_until_closed(&file)?;
         // A kill during sled's start-up snapshot leaves this behind, and every later open would fail on it.
@@ -68,7 +83,7 @@ impl Database {
             files::create_private_folder(needed)?;
             files::sync_folder(folder)?;
         }
-        Ok(Self { tree: open_sled(&sled_folder)?, payloads, file })
+        Ok(Self { tree: open_sled(&sled_folder)?, payloads, changed_keys: Mutex::default(), file })
     }
 
     /// sled's `flush` only hands its pages to the disk, which may lose them.
@@ -138,7 +153,31 @@ impl Database {
     /// What `segment` stands on.
     pub fn base(&self, segment: Segment) -> Result<Option<Link>> {
         let missing = || Error::damaged(segment.owner, format!("the segment at {} is missing", segment.first));
-        self.get(segment.owner, &Table::Segments.at(segment), "a segment")?.ok_or_else(missing)
+        let base = self.get(segment.owner, &Table::Segments.at(segment), "a segment")?;
+        base.filter(|base| segment.can_stand_on(*base)).ok_or_else(missing)
+    }
+
+    /// The last of the owner's segments that starts at or before `seq`.
+    pub fn segment_of(&self, owner: ThreadId, seq: Seq) -> Result<Option<Segment>> {
+        let segments = Table::Segments.of(owner);
+        let key = self.tree.range(segments.clone()..=segments.seq(seq)).keys().next_back().transpose()?;
+        Ok(key.and_then(|key| Fields::of(&key).segment()))
+    }
+
+    /// The last record that is stored for this owner, whatever its head says.
+    pub fn newest(&self, owner: ThreadId) -> Result<Option<Link>> {
+        let Some(last) = self.last_seq(&Table::Records.of(owner))? else { return Ok(None) };
+        Ok(self.segment_of(owner, last)?.map(|segment| Link { segment, last }))
+    }
+
+    /// The seq that follows `prefix` in the last key that has it.
+    pub fn last_seq(&self, prefix: &Key) -> Result<Option<Seq>> {
+        let last = self.tree.scan_prefix(prefix).keys().next_back().transpose()?;
+        Ok(last.and_then(|key| Fields::after(prefix, &key).seq()))
+    }
+
+    pub fn has_record(&self, owner: ThreadId, seq: Seq) -> Result<bool> {
+        Ok(self.tree.contains_key(Table::Records.of(owner).seq(seq))?)
     }
 
     pub fn record(&self, owner: ThreadId, seq: Seq) -> Result<Record> {
@@ -152,10 +191,21 @@ fn decode<T: DeserializeOwned>(thread: ThreadId, key: &Key, value: &[u8], what: 
     codec::decode(key.as_ref(), value).map_err(|cause| Error::damaged(thread, format!("{what}: {cause}")))
 }
 
-fn open_sled(folder: &Path) -> io::Result<sled::Db> {
+pub fn open_sled(folder: &Path) -> io::Result<sled::Db> {
     // The background flusher stays on, because it also collects sled's garbage.
     let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
     Ok(config.flush_every_ms(Some(1000)).open()?)
+}
+
+/// Closes a new tree, and syncs all of its files.
+pub fn close_durably(tree: sled::Db, folder: &Path) -> io::Result<()> {
+    tree.flush()?;
+    drop(tree);
+    wait_until_closed(&File::open(folder.join("db"))?)?;
+    for entry in fs::read_dir(folder)? {
+        File::open(entry?.path())?.sync_all()?;
+    }
+    files::sync_folder(folder)
 }
 
 /// sled's threads may hold its file for a moment after the last handle is dropped.
@@ -177,13 +227,8 @@ fn create(folder: &Path) -> io::Result<()> {
     }
     files::create_private_folder(&draft)?;
     codec::write_synced(&draft.join("format"), format!("{FORMAT}\n").as_bytes())?;
-    let sled_folder = draft.join("sled");
-    open_sled(&sled_folder)?.flush()?;
-    wait_until_closed(&File::open(sled_folder.join("db"))?)?;
-    for entry in fs::read_dir(&sled_folder)? {
-        File::open(entry?.path())?.sync_all()?;
-    }
-    files::sync_folder(&sled_folder)?;
+    let sled_folder = draft.join(SLED);
+    close_durably(open_sled(&sled_folder)?, &sled_folder)?;
     files::sync_folder(&draft)?;
     fs::rename(&draft, folder)?;
     // The folders above may be as new as the store.

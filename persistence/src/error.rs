@@ -19,6 +19,8 @@ pub enum Error {
     Moved(ThreadId),
     #[error("thread {thread} is damaged: {what}")]
     Damaged { thread: ThreadId, what: String },
+    #[error("another import, verification or gc is at work on the store: try again when it is done")]
+    Busy,
     /// It may work later.
     #[error("the store cannot be used for now: {0}")]
     Unavailable(String),
@@ -53,7 +55,7 @@ impl From<Error> for rookery_protocol::rpc::Error {
     fn from(error: Error) -> Self {
         match error {
             Error::NoThread(_) | Error::NoTurn { .. } | Error::BadCursor(_) => Self::invalid(error),
-            Error::Moved(_) => Self::overloaded(error),
+            Error::Moved(_) | Error::Busy => Self::overloaded(error),
             _ => Self::internal(error),
         }
     }

@@ -35,8 +35,12 @@ struct Lineage {
 impl History {
     pub(crate) fn stored(shared: Arc<Shared>, thread: ThreadId) -> Result<Self> {
         let head = shared.database()?.head(thread)?.ok_or(Error::NoThread(thread))?;
+        Ok(Self::at(shared, head))
+    }
+
+    pub(crate) fn at(shared: Arc<Shared>, head: Link) -> Self {
         let lineage = Mutex::new(Lineage { links: vec![head], complete: false });
-        Ok(Self { thread, last: head.last, source: Source::Stored { shared, lineage } })
+        Self { thread: head.segment.owner, last: head.last, source: Source::Stored { shared, lineage } }
     }
 
     pub(crate) fn in_memory(thread: ThreadId, records: Arc<Vec<Arc<Record>>>) -> Result<Self> {

@@ -2,6 +2,7 @@
 
 use rookery_domain::{Event, Record, Summary, ThreadId, ThreadState, TurnId};
 use serde::Serialize;
+use sled::IVec;
 
 use crate::{
     Result,
@@ -12,9 +13,10 @@ use crate::{
 };
 
 /// Writes that sled applies together or not at all.
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Batch {
-    writes: sled::Batch,
+    /// A later write to a key wins.
+    writes: Vec<(IVec, Option<IVec>)>,
     bytes: usize,
     makes_garbage: bool,
 }
@@ -22,7 +24,7 @@ pub struct Batch {
 impl Batch {
     pub fn put_raw(&mut self, key: &Key, value: &[u8]) {
         self.bytes += key.as_ref().len() + value.len();
-        self.writes.insert(key.as_ref(), value);
+        self.writes.push((key.as_ref().into(), Some(value.into())));
     }
 
     pub fn put(&mut self, key: &Key, value: &impl Serialize) -> Result<()> {
@@ -32,12 +34,33 @@ impl Batch {
 
     pub fn remove(&mut self, key: impl AsRef<[u8]>) {
         self.bytes += key.as_ref().len();
-        self.writes.remove(key.as_ref());
+        self.writes.push((key.as_ref().into(), None));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.writes.is_empty()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
     }
 
     /// Returns about how many bytes that was.
     pub fn apply(self, database: &Database) -> Result<usize> {
-        database.tree.apply_batch(self.writes)?;
+        if self.is_empty() {
+            return Ok(0);
+        }
+        let mut batch = sled::Batch::default();
+        for (key, value) in &self.writes {
+            match value {
+                Some(value) => batch.insert(key, value),
+                None => batch.remove(key),
+            }
+        }
+        database.tree.apply_batch(batch)?;
+        if let Some(changed) = &mut *database.changed_keys.lock() {
+            changed.extend(self.writes.into_iter().map(|(key, _)| key));
+        }
         Ok(self.bytes)
     }
 

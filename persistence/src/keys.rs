@@ -1,6 +1,6 @@
 //! The layout of sled's one tree. Numbers are big-endian, so keys sort as their fields do.
 
-use rookery_domain::{Seq, ThreadId};
+use rookery_domain::{Event, Opening, Record, Seq, ThreadId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,29 @@ pub enum Table {
 pub struct Segment {
     pub owner: ThreadId,
     pub first: Seq,
+}
+
+impl Segment {
+    pub fn can_stand_on(self, base: Option<Link>) -> bool {
+        base.map_or(self.first == Seq(1), |base| base.segment.first <= base.last && base.last < self.first)
+    }
+
+    /// Why `record` cannot be this segment's record at `seq`.
+    pub fn misfit(self, base: Option<Link>, seq: Seq, record: &Record) -> Option<&'static str> {
+        Some(match &record.event {
+            _ if record.seq != seq => "it gives another seq",
+            event if matches!(event, Event::Opened { .. }) != (seq == self.first) => {
+                "a segment's first record is `opened`, and no other is"
+            }
+            Event::Opened { summary, .. } if summary.id != self.owner => "it opens another thread than its segment's",
+            Event::Opened { cause, .. } if (*cause == Opening::Started) != base.is_none() => {
+                "a segment has a base unless it starts a thread"
+            }
+            Event::TurnStarted { .. } | Event::TurnEnded { .. } if record.turn.is_none() => "it names no turn",
+            event if event.referent().is_some_and(|referent| referent >= seq) => "it refers to a later record",
+            _ => return None,
+        })
+    }
 }
 
 /// A segment up to and including one record.
@@ -123,6 +146,16 @@ pub struct Fields<'a>(&'a [u8]);
 impl<'a> Fields<'a> {
     pub fn after(prefix: &Key, key: &'a [u8]) -> Self {
         Self(key.get(prefix.0.len()..).unwrap_or_default())
+    }
+
+    /// All that follow the table's letter.
+    pub fn of(key: &'a [u8]) -> Self {
+        Self(key.get(1..).unwrap_or_default())
+    }
+
+    /// Those in the last `bytes`.
+    pub fn last(key: &'a [u8], bytes: usize) -> Self {
+        Self(&key[key.len().saturating_sub(bytes)..])
     }
 
     fn take<const N: usize>(&mut self) -> Option<[u8; N]> {

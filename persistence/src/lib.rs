@@ -18,6 +18,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 pub mod timeline;
+mod upkeep;
 mod writer;
 
 pub use database::FORMAT;
@@ -26,6 +27,7 @@ pub use history::History;
 pub use list::{ListCursor, ListQuery, Order};
 pub use log::Log;
 pub use store::{Creation, Store};
+pub use upkeep::{Export, ExportPiece, Import};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Direction {

@@ -74,18 +74,20 @@ impl Drop for PendingFile {
 
 /// Decides the files whose commits a crash cut off. No commit may be under way.
 pub fn settle_pending(database: &Database) -> Result<()> {
-    names_in(&database.payloads.pending)?.try_for_each(|name| settle(database, name).map(drop))
+    names_in(&database.payloads.pending)?.try_for_each(|name| settle(database, name))
 }
 
-/// Removes the file if no record refers to it, and says whether it did.
-pub fn settle(database: &Database, name: Name) -> Result<bool> {
+/// Removes the file if no record refers to it.
+pub fn settle(database: &Database, name: Name) -> Result<()> {
     let Name { owner, seq, .. } = name;
     let stored = database.tree.get(Table::Records.of(owner).seq(seq))?;
     // A damaged record may be the one that named it.
     let in_use = stored.is_some_and(|value| Name::within(owner, seq, &value).map_or(true, |it| it == Some(name)));
-    let removed = !in_use && fs::remove_file(database.payloads.path(name)).is_ok();
+    if !in_use {
+        let _ = fs::remove_file(database.payloads.path(name));
+    }
     let _ = fs::remove_file(database.payloads.marker(name));
-    Ok(removed)
+    Ok(())
 }
 
 pub fn names_in(folder: &Path) -> io::Result<impl Iterator<Item = Name> + use<>> {

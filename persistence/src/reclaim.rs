@@ -6,17 +6,18 @@ use crate::{
     Error, Result,
     database::Database,
     index::{Batch, child_key},
-    keys::{Fields, Key, Segment, Table},
+    keys::{Fields, Segment, Table},
 };
 
 const KEYS_PER_STEP: usize = 256;
 
 /// The next step's writes, or nothing when there is no garbage. Whatever made it garbage must be durable already.
 pub fn step(database: &Database) -> Result<Option<Batch>> {
-    let markers = Table::Garbage.key();
-    let Some(marker) = database.tree.scan_prefix(&markers).keys().next().transpose()? else { return Ok(None) };
+    let Some(marker) = database.tree.scan_prefix(Table::Garbage.key()).keys().next().transpose()? else {
+        return Ok(None);
+    };
     let mut batch = Batch::default();
-    let done = match Fields::after(&markers, &marker).segment().map(|segment| trim(database, segment, &mut batch)) {
+    let done = match Fields::of(&marker).segment().map(|segment| trim(database, segment, &mut batch)) {
         Some(Ok(done)) => done,
         // Where damage hides who needs a segment, it stays.
         Some(Err(Error::Damaged { .. })) | None => true,
@@ -34,7 +35,7 @@ fn trim(database: &Database, segment: Segment, batch: &mut Batch) -> Result<bool
     if database.head(owner)?.is_some_and(|head| head.segment == segment) {
         return Ok(true);
     }
-    let in_use = last_seq(database, &Table::Children.at(segment))?;
+    let in_use = database.last_seq(&Table::Children.at(segment))?;
     let segments = Table::Segments.of(owner);
     let later =
         database.tree.range(segments.clone().seq(first.next())..segments.clone().number(u64::MAX)).keys().next();
@@ -69,16 +70,11 @@ fn trim(database: &Database, segment: Segment, batch: &mut Batch) -> Result<bool
             return Ok(false);
         }
     }
-    if let Some(base) = database.base(segment)? {
+    // If the link is damaged, the base stays until a gc finds that nothing stands on it.
+    if let Some(base) = database.base(segment).unwrap_or_default() {
         batch.remove(child_key(base, segment));
         batch.mark_garbage(base.segment);
     }
     batch.remove(Table::Segments.at(segment));
     Ok(true)
-}
-
-/// The seq that follows `prefix` in the last key that has it.
-fn last_seq(database: &Database, prefix: &Key) -> Result<Option<Seq>> {
-    let last = database.tree.scan_prefix(prefix).keys().next_back().transpose()?;
-    Ok(last.and_then(|key| Fields::after(prefix, &key).seq()))
 }

@@ -5,12 +5,12 @@ use std::{
     path::{Path, PathBuf},
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering},
     },
 };
 
-use crossbeam_channel::Sender;
-use parking_lot::{MappedRwLockReadGuard, RwLock, RwLockReadGuard};
+use crossbeam_channel::{Receiver, Sender};
+use parking_lot::{MappedRwLockReadGuard, Mutex, RwLock, RwLockReadGuard};
 use rookery_domain::{Record, ThreadId, ThreadState};
 use rookery_protocol::StoreStatus;
 use tokio::sync::{Semaphore, oneshot, watch};
@@ -20,11 +20,15 @@ use crate::{
     codec::{self, MAX_INLINE_BYTES},
     commit::{Append, Change, Place},
     database::Database,
+    index::Batch,
     payloads::{self, Encoded},
+    upkeep::rewrite,
     writer::{Job, Order, Writer},
 };
 
 const QUEUED_COMMITS: usize = 1024;
+/// Places in the queue for upkeep and for closing.
+const QUEUED_OTHERS: usize = 1024;
 
 #[derive(Clone)]
 pub struct Store {
@@ -40,6 +44,11 @@ pub(crate) struct Shared {
     pub state: watch::Sender<WriterState>,
     pub commits: AtomicU64,
     pub syncs: AtomicU64,
+    pub may_have_garbage: AtomicBool,
+    /// How many have asked that nothing be reclaimed for now.
+    pub holds: AtomicUsize,
+    /// A lock that can pass between threads: it is taken while this channel is full.
+    pub upkeep: (Sender<()>, Receiver<()>),
     /// One for each place in the queue, so that senders wait without blocking a runtime thread.
     slots: Arc<Semaphore>,
 }
@@ -63,15 +72,19 @@ impl Store {
     pub fn open(folder: &Path) -> Result<Self> {
         let database = Database::open(folder)?;
         payloads::settle_pending(&database)?;
+        rewrite::remove_leftovers(folder)?;
         let shared = Arc::new(Shared {
             folder: folder.to_owned(),
             database: RwLock::new(Some(database)),
             state: watch::Sender::new(WriterState::Synced),
             commits: AtomicU64::new(0),
             syncs: AtomicU64::new(0),
+            may_have_garbage: AtomicBool::new(true),
+            holds: AtomicUsize::new(0),
+            upkeep: crossbeam_channel::bounded(1),
             slots: Arc::new(Semaphore::new(QUEUED_COMMITS)),
         });
-        let (orders, queue) = crossbeam_channel::bounded(QUEUED_COMMITS + 1);
+        let (orders, queue) = crossbeam_channel::bounded(QUEUED_COMMITS + QUEUED_OTHERS);
         Writer::spawn(shared.clone(), queue)?;
         Ok(Self { shared, orders })
     }
@@ -134,14 +147,55 @@ impl Store {
 
     pub(crate) async fn submit(&self, change: Change) -> Result<Creation> {
         self.shared.check()?;
-        let _slot = self.shared.slots.clone().acquire_owned().await.map_err(|_| closed())?;
+        let _slot = Some(self.shared.slots.clone().acquire_owned().await.map_err(|_| closed())?);
         let (done, outcome) = oneshot::channel();
         self.orders.try_send(Order::Commit(Job { change, done, _slot })).map_err(|_| closed())?;
         outcome.await.map_err(|_| closed())?
     }
+
+    /// Runs `task` between two commits, and blocks until the batch that it filled is durable.
+    pub(crate) fn on_writer<T: Send + 'static>(
+        &self,
+        task: impl Fn(&Database, &mut Batch) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let result = Arc::new(Mutex::new(None));
+        let slot = result.clone();
+        let change = Change::Task(Box::new(move |database, batch| {
+            *slot.lock() = Some(task(database, batch)?);
+            Ok(())
+        }));
+        self.order(|done| Order::Commit(Job { change, done, _slot: None }))?;
+        result.lock().take().ok_or_else(closed)
+    }
+
+    pub(crate) fn replace_with(&self, copy: rewrite::Copy) -> Result<()> {
+        self.order(|done| Order::Replace(copy, done))
+    }
+
+    pub(crate) fn wake_writer(&self) {
+        // A writer that has orders wakes anyway.
+        if self.orders.is_empty() {
+            let _ = self.orders.try_send(Order::Wake);
+        }
+    }
+
+    fn order<T>(&self, order: impl FnOnce(oneshot::Sender<Result<T>>) -> Order) -> Result<T> {
+        self.shared.check()?;
+        let (done, outcome) = oneshot::channel();
+        self.orders.send(order(done)).map_err(|_| closed())?;
+        outcome.blocking_recv().map_err(|_| closed())?
+    }
 }
 
 impl Shared {
+    pub fn is_held(&self) -> bool {
+        self.holds.load(Ordering::SeqCst) > 0
+    }
+
+    pub fn should_reclaim(&self) -> bool {
+        self.may_have_garbage.load(Ordering::SeqCst) && !self.is_held()
+    }
+
     pub fn database(&self) -> Result<MappedRwLockReadGuard<'_, Database>> {
         RwLockReadGuard::try_map(self.database.read_recursive(), Option::as_ref)
             .map_err(|_| self.check().err().unwrap_or_else(closed))

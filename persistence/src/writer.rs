@@ -7,6 +7,7 @@ use std::{
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
+use parking_lot::RwLockWriteGuard;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 
 use crate::{
@@ -15,6 +16,7 @@ use crate::{
     database::Database,
     reclaim,
     store::{Shared, WriterState},
+    upkeep::rewrite,
 };
 
 const MAX_GROUP: usize = 256;
@@ -25,13 +27,17 @@ const RETRY: Duration = Duration::from_millis(500);
 
 pub enum Order {
     Commit(Job),
+    /// Puts a smaller copy of sled in its place.
+    Replace(rewrite::Copy, oneshot::Sender<Result<()>>),
+    /// Reclaiming may go on.
+    Wake,
     Close(oneshot::Sender<()>),
 }
 
 pub struct Job {
     pub change: Change,
     pub done: oneshot::Sender<Result<Creation>>,
-    pub _slot: OwnedSemaphorePermit,
+    pub _slot: Option<OwnedSemaphorePermit>,
 }
 
 impl Job {
@@ -45,37 +51,37 @@ impl Job {
 pub struct Writer {
     shared: Arc<Shared>,
     orders: Receiver<Order>,
-    may_have_garbage: bool,
     written_since_open: usize,
 }
 
 impl Writer {
     pub fn spawn(shared: Arc<Shared>, orders: Receiver<Order>) -> std::io::Result<()> {
-        let writer = Self { shared, orders, may_have_garbage: true, written_since_open: 0 };
+        let writer = Self { shared, orders, written_since_open: 0 };
         thread::Builder::new().name("log-writer".into()).spawn(move || writer.run()).map(drop)
     }
 
     fn run(mut self) {
         let mut closed = None;
         while closed.is_none() {
-            if self.may_have_garbage {
+            if self.shared.should_reclaim() {
                 self.reclaim();
             }
-            let first = match self.orders.recv_timeout(if self.may_have_garbage { Duration::ZERO } else { IDLE }) {
+            let reclaiming = self.shared.should_reclaim();
+            let first = match self.orders.recv_timeout(if reclaiming { Duration::ZERO } else { IDLE }) {
                 Ok(order) => order,
+                Err(RecvTimeoutError::Timeout) if reclaiming => continue,
                 Err(RecvTimeoutError::Timeout) => {
-                    if !self.may_have_garbage && self.written_since_open > REOPEN_AFTER_BYTES && self.room().is_ok() {
-                        self.reopen();
-                        self.shared.state.send_replace(WriterState::Synced);
-                    }
+                    self.rest();
                     continue;
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
             };
             let mut jobs = Vec::new();
-            for order in [first].into_iter().chain(self.orders.try_iter().take(MAX_GROUP)) {
+            for order in Vec::from_iter([first].into_iter().chain(self.orders.try_iter().take(MAX_GROUP))) {
                 match order {
                     Order::Commit(job) => jobs.push(job),
+                    Order::Replace(copy, done) => drop(done.send(self.replace(copy))),
+                    Order::Wake => {}
                     Order::Close(done) => closed = Some(done),
                 }
             }
@@ -83,6 +89,8 @@ impl Writer {
         }
         self.close();
         closed.map(|done| done.send(()));
+        // An order that slipped into the queue would stay there, and its sender would wait for ever.
+        self.orders.iter().for_each(drop);
     }
 
     fn commit(&mut self, mut jobs: Vec<Job>) {
@@ -116,7 +124,7 @@ impl Writer {
         for job in jobs {
             outcomes.push(match job.change.prepare(&database) {
                 Ok((batch, creation)) => {
-                    self.may_have_garbage |= batch.makes_garbage();
+                    self.shared.may_have_garbage.fetch_or(batch.makes_garbage(), Ordering::SeqCst);
                     self.written_since_open += batch.apply(&database)?;
                     Ok(creation)
                 }
@@ -130,7 +138,7 @@ impl Writer {
     fn reclaim(&mut self) {
         let step = |database: &Database| reclaim::step(database)?.map(|batch| batch.apply(database)).transpose();
         let written = self.shared.database().and_then(|database| step(&database));
-        self.may_have_garbage = matches!(written, Ok(Some(_)));
+        self.shared.may_have_garbage.store(matches!(written, Ok(Some(_))), Ordering::SeqCst);
         match written {
             Ok(written) => self.written_since_open += written.unwrap_or_default(),
             Err(error) => tracing::warn!(%error, "cannot reclaim space"),
@@ -146,29 +154,45 @@ impl Writer {
         self.shared.state.send_replace(WriterState::Failed(error.to_string()));
         self.shared.database.write().take();
         thread::sleep(RETRY);
-        self.reopen();
+        self.reopen(|| ());
     }
 
-    /// Returns once the store is open again.
-    fn reopen(&mut self) {
+    fn rest(&mut self) {
+        if self.written_since_open > REOPEN_AFTER_BYTES && !self.shared.is_held() && self.room().is_ok() {
+            self.reopen(|| ());
+            self.shared.state.send_replace(WriterState::Synced);
+        }
+    }
+
+    fn replace(&mut self, copy: rewrite::Copy) -> Result<()> {
+        copy.catch_up(&*self.shared.database()?)?;
+        copy.close()?;
+        let folder = self.shared.folder.clone();
+        let swapped = self.reopen(|| rewrite::swap(&folder));
+        self.shared.state.send_replace(WriterState::Synced);
+        Ok(swapped?)
+    }
+
+    /// Returns once the store is open again. Readers wait for the first attempt, and are refused between later ones.
+    fn reopen<T>(&mut self, while_closed: impl FnOnce() -> T) -> T {
         self.written_since_open = 0;
+        let mut slot = self.shared.database.write();
+        slot.take();
+        let result = while_closed();
         loop {
-            let mut slot = self.shared.database.write();
-            slot.take();
             match Database::open(&self.shared.folder) {
                 Ok(database) => {
                     *slot = Some(database);
-                    break;
+                    return result;
                 }
                 Err(error) => self.shared.state.send_replace(WriterState::Failed(error.to_string())),
             };
-            drop(slot);
-            thread::sleep(RETRY);
+            RwLockWriteGuard::unlocked(&mut slot, || thread::sleep(RETRY));
         }
     }
 
     fn close(&mut self) {
-        while self.may_have_garbage {
+        while self.shared.should_reclaim() {
             self.reclaim();
         }
         let worth_reopening = self.written_since_open > 0 && self.room().is_ok();

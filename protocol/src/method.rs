@@ -55,4 +55,8 @@ requests! {
     "turn/interrupt": TurnInterruptParams[thread_id] => Empty,
     "model/list": ModelListParams => ModelListResponse,
     "server/status": ServerStatusParams => ServerStatusResponse,
+    "store/export": StoreExportParams => StoreExportResponse,
+    "store/import": StoreImportParams => StoreImportResponse,
+    "store/verify": StoreVerifyParams => StoreVerifyResponse,
+    "store/gc": StoreGcParams => StoreGcResponse,
 }

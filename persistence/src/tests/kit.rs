@@ -12,10 +12,14 @@ use rookery_domain::{
     machine::{self, Decision, Facts, Input, Progress, Prompts, Streamed},
     *,
 };
+use rookery_protocol::{StoreImportResponse, StoreProblem};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::{Creation, Direction, History, ListQuery, Log, Order, Result, Store, keys::Key};
+use crate::{Creation, Direction, Export, History, ListQuery, Log, Order, Result, Store, keys::Key};
+
+/// Small, so that pieces end anywhere in a line.
+const PIECE_BYTES: usize = 997;
 
 pub struct Rig {
     pub store: Store,
@@ -35,6 +39,13 @@ impl Rig {
             random: RefCell::new(fastrand::Rng::with_seed(1)),
             home,
         }
+    }
+
+    /// For a second store, whose threads get other ids.
+    pub fn another() -> Self {
+        let rig = Self::new();
+        rig.random.borrow_mut().seed(2);
+        rig
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -211,6 +222,29 @@ impl Rig {
         self.runtime.block_on(self.log(thread).delete()).unwrap();
     }
 
+    pub fn export(&self, only: Option<ThreadId>) -> (String, Vec<StoreProblem>) {
+        finish(self.store.export(only).unwrap())
+    }
+
+    /// What all of the pieces reported, up to a bad line.
+    pub fn import(&self, file: impl AsRef<[u8]>) -> StoreImportResponse {
+        let (mut import, mut total) = (self.store.import().unwrap(), StoreImportResponse::default());
+        for (piece, last) in file.as_ref().chunks(PIECE_BYTES).map(|piece| (piece, false)).chain([(&[][..], true)]) {
+            let StoreImportResponse { imported, present, refused, bad_line } = import.write(piece, last).unwrap();
+            (total.imported, total.present, total.bad_line) =
+                (total.imported + imported, total.present + present, bad_line);
+            total.refused.extend(refused);
+            if total.bad_line.is_some() {
+                break;
+            }
+        }
+        total
+    }
+
+    pub fn assert_sound(&self) {
+        assert_eq!(self.store.verify(false).unwrap().problems, []);
+    }
+
     pub fn tree(&self) -> sled::Tree {
         sled::Tree::clone(&self.store.shared.database().unwrap().tree)
     }
@@ -239,6 +273,19 @@ impl Rig {
 impl Drop for Rig {
     fn drop(&mut self) {
         self.close();
+    }
+}
+
+/// The rest of an export.
+pub fn finish(mut export: Export) -> (String, Vec<StoreProblem>) {
+    let (mut bytes, mut problems) = (Vec::new(), Vec::new());
+    loop {
+        let piece = export.read(PIECE_BYTES).unwrap();
+        bytes.extend(piece.bytes);
+        problems.extend(piece.problems);
+        if piece.last {
+            return (String::from_utf8(bytes).unwrap(), problems);
+        }
     }
 }
 

@@ -4,4 +4,6 @@ mod damage;
 mod guards;
 mod kit;
 mod model;
+mod transfer;
+mod upkeep;
 mod writes;

@@ -40,6 +40,7 @@ enum Operation {
     Archive(bool),
     Delete,
     Reopen,
+    Gc,
 }
 
 fn operation() -> impl Strategy<Value = Operation> {
@@ -54,6 +55,7 @@ fn operation() -> impl Strategy<Value = Operation> {
         2 => any::<bool>().prop_map(Operation::Archive),
         3 => Just(Operation::Delete),
         1 => Just(Operation::Reopen),
+        1 => Just(Operation::Gc),
     ]
 }
 
@@ -183,6 +185,7 @@ impl World {
             (Operation::Archive(archived), Some(thread)) => thread.send(rig, Input::Archive { archived }),
             (Operation::Delete, _) => self.delete(at),
             (Operation::Reopen, _) => self.rig.reopen(),
+            (Operation::Gc, _) => drop(rig.store.gc().unwrap()),
             _ => {}
         }
     }
@@ -213,6 +216,21 @@ impl World {
             assert_eq!(rig.store.made_by(&thread.to_string()).unwrap(), None);
         }
         self.check_lists(rig);
+        rig.assert_sound();
+    }
+
+    /// Another store becomes the same, from one export of all and from an export of each thread.
+    fn check_transfer(&self) {
+        let (all, _) = self.rig.export(None);
+        let each = Vec::from_iter(self.stored().map(|thread| self.rig.export(Some(thread.id)).0));
+        for file in [all.clone(), each.into_iter().rev().collect()].iter().filter(|file| !file.is_empty()) {
+            let mut other = Rig::another();
+            assert_eq!(other.import(file).imported, self.stored().count() as u64);
+            other.reopen();
+            self.check(&other);
+            self.check_records(&other);
+            assert!(other.export(None).0 == all);
+        }
     }
 
     fn check_history(&self, thread: &Thread, history: &History) {
@@ -338,6 +356,7 @@ proptest! {
         world.rig.reopen();
         world.check(&world.rig);
         world.check_records(&world.rig);
+        world.check_transfer();
 
         while !world.threads.is_empty() {
             world.delete(world.threads.len() / 2);

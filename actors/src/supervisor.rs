@@ -68,7 +68,7 @@ impl Supervisor {
         tracing::error!(thread = %loaded.id(), turn, cause, "a thread failed");
         if let Some(reason) = loaded.quarantine() {
             loaded.runner.lock().take();
-            loaded.feed.lock().warn(format!("{reason}. Its turn could not even be ended"));
+            loaded.feed.lock().give_up_turn(reason.message);
             return None;
         }
         let backoff = {

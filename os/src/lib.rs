@@ -6,4 +6,5 @@ pub mod daemon;
 pub mod files;
 pub mod folder;
 pub mod process;
+pub mod signals;
 pub mod socket;

@@ -139,8 +139,9 @@ pub fn parse_params<T: de::DeserializeOwned>(method: &str, params: Option<&RawVa
     }
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(text)).map_err(|cause| {
         // Serde quotes the offending value, which may be megabytes long.
-        let cause: String = cause.to_string().chars().take(500).collect();
-        Error::invalid(format!("Invalid request: bad params for {method}: {cause}"))
+        let (field, cause) = (cause.path().to_string(), cause.inner().to_string());
+        let field = if field == "." { String::new() } else { format!("{field:.100}: ") };
+        Error::invalid(format!("Invalid request: bad params for {method}: {field}{cause:.400}"))
     })
 }
 

@@ -8,10 +8,10 @@ use std::sync::Arc;
 
 use approvals::Approval;
 use audience::Audience;
-use rookery_domain::{Attempt, Record, Seq, ThreadId, TurnId, wire};
+use rookery_domain::{Attempt, ErrorKind, Record, Seq, ThreadId, TurnError, TurnId, wire};
 use rookery_protocol::{
     ItemCompletedNotification, Notification, ThreadItem, ThreadNotification, ThreadStatus, ThreadStatusNotification,
-    WarningNotification,
+    Turn, TurnNotification, TurnStatus, WarningNotification,
 };
 use streaming::InFlight;
 
@@ -131,6 +131,17 @@ impl Feed {
         let whole = || ThreadItem { completed_at_ms: None, ..completed.item.clone() };
         self.start_item(completed.turn_id, referent.and_then(wire::started_item).unwrap_or_else(whole), None);
         self.in_flight.retain(|open| open.id() != completed.item.id);
+    }
+
+    /// The last resort when not even a turn's end can be logged, so that no client waits for ever.
+    pub fn give_up_turn(&mut self, message: String) {
+        self.withdraw_approvals(|_| false);
+        self.in_flight.clear();
+        if let Some(id) = self.turn.take() {
+            let error = Some((&TurnError { kind: ErrorKind::Other, message }).into());
+            let turn = Turn { status: TurnStatus::Failed, error, started_at: None, ..wire::running_turn(id, 0) };
+            self.notify(&Notification::TurnCompleted(TurnNotification { thread_id: self.thread, turn, seq: None }));
+        }
     }
 
     /// Frees what a turn needed.

@@ -27,6 +27,7 @@ const STORE_RETRY: Duration = Duration::from_millis(500);
 /// An error of this type restarts the actor, as a panic does.
 type Fault = ActorProcessingErr;
 
+#[expect(clippy::large_enum_variant, reason = "ractor boxes each message")]
 pub enum Message {
     /// A request has been queued, or the audience has changed.
     Wake,

@@ -7,13 +7,14 @@ use std::{
 };
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rookery_os::signals::StopSignals;
 use rookery_protocol::{
     AskForApproval, ItemBody, ItemId, Notification, SandboxMode, SandboxPolicy, SessionSource, ThreadOpenResponse,
     ThreadOverrides, ThreadStartParams, Turn, TurnInterruptParams, TurnStartParams, TurnStatus, UserInput,
 };
 
 use crate::{
-    Client, ClientError, Event, StopSignals, progress,
+    Client, ClientError, Event, progress,
     terminal::{print_line, printable, tell, tell_part},
 };
 

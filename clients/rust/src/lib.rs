@@ -4,11 +4,10 @@ mod attach;
 mod client;
 pub mod exec;
 pub mod progress;
-mod signals;
 pub mod status;
 pub mod stdio;
+pub mod store;
 pub mod terminal;
 
 pub use attach::{AttachError, Host};
 pub use client::{Client, ClientError, Event};
-pub use signals::StopSignals;

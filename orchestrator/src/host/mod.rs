@@ -13,13 +13,13 @@ use std::{
 
 use parking_lot::Mutex;
 use rookery_actors::Agents;
-use rookery_client::StopSignals;
 use rookery_os::{
     daemon, files,
+    signals::StopSignals,
     socket::{self, Listener},
 };
 use rookery_persistence::Store;
-use rookery_protocol::{VERSION, attach::socket_path};
+use rookery_protocol::{Notification, VERSION, WarningNotification, attach::socket_path};
 use rookery_tools::Tools;
 use tokio::{
     sync::Notify,
@@ -35,6 +35,7 @@ const LINGER: Duration = Duration::from_secs(2);
 const GRACE: Duration = Duration::from_secs(5);
 /// How long to wait for a host that holds the lock and does not answer: it is starting or stopping.
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const OUTAGE_CHECK: Duration = Duration::from_secs(1);
 
 pub struct Host {
     pub home: Home,
@@ -91,6 +92,7 @@ async fn serve(home: Home, store: Store, tools: Tools) -> Outcome<()> {
 
     let sessions = Mutex::new(Some(Vec::new()));
     let host = Arc::new(Host { home, agents, started: Instant::now(), sessions, superseded: Notify::new() });
+    tokio::spawn(report_outages(host.clone()));
     let mut connections = JoinSet::new();
     let reason = loop {
         tokio::select! {
@@ -116,6 +118,21 @@ async fn serve(home: Home, store: Store, tools: Tools) -> Outcome<()> {
     let _ = timeout(GRACE, host.agents.come_to_rest()).await;
     let _ = timeout(GRACE, store.close()).await;
     Ok(())
+}
+
+/// A commit that has met a failing disk gets no answer until it is done again, so its client learns why from here.
+async fn report_outages(host: Arc<Host>) {
+    let mut was_down = false;
+    loop {
+        sleep(OUTAGE_CHECK).await;
+        let outage = host.agents.store().settled().await.err();
+        if let Some(error) = outage.as_ref().filter(|_| !was_down) {
+            let message = format!("All turns wait, and go on when they can: {error}");
+            let warning = Notification::Warning(WarningNotification { thread_id: None, message });
+            host.sessions().iter().filter_map(|session| session.peer.get()).for_each(|peer| peer.notify(&warning));
+        }
+        was_down = outage.is_some();
+    }
 }
 
 impl Host {

@@ -7,10 +7,10 @@ mod tasks;
 use std::{ffi::OsString, fs, path::Path, process::ExitCode};
 
 use repository::Repository;
-use rookery_client::{Client, StopSignals};
+use rookery_client::Client;
+use rookery_os::signals::{self, StopSignals};
 use rookery_protocol::ServerStatusParams;
 use rookery_scripted::ScriptedModel;
-use rustix::process::{Pid, Signal, kill_process};
 use show::Show;
 
 use super::{Invocation, Outcome, Process};
@@ -49,7 +49,7 @@ async fn run_in(root: &Path, process: Process, mut signals: StopSignals) -> Outc
     let mut host = OwnHost { home: Home(host.home), pid: None };
     let client = Client::over(stream)?;
     let sandbox = client.initialize("rookery_demo").await?.rookery.sandbox;
-    host.pid = Pid::from_raw(client.request(ServerStatusParams {}).await?.pid.try_into()?);
+    host.pid = Some(client.request(ServerStatusParams {}).await?.pid);
     let show = Show { client: &client, model: &model, repository: &repository };
     tokio::select! {
         all_held = show.play(sandbox) => Ok(if all_held? { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
@@ -72,7 +72,7 @@ fn environment(root: &Path, process: &Process) -> Vec<(OsString, OsString)> {
 /// Dropping it waits until the host has stopped its commands and closed its store.
 struct OwnHost {
     home: Home,
-    pid: Option<Pid>,
+    pid: Option<u32>,
 }
 
 impl Drop for OwnHost {
@@ -81,7 +81,7 @@ impl Drop for OwnHost {
         // Once the lock is free, the pid may be another process's.
         if lock.try_lock().is_err() {
             // Without the signal it would linger for another client, and then leave all the same.
-            let _ = self.pid.map(|pid| kill_process(pid, Signal::TERM));
+            let _ = self.pid.map(signals::ask_to_stop);
             let _ = lock.lock();
         }
     }

@@ -1,8 +1,15 @@
-//! The signals that ask a front end to stop.
+//! The signals that ask a process to stop.
 
 use std::{io, process::ExitCode};
 
+use rustix::process::{Pid, kill_process};
 use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Sends SIGTERM.
+pub fn ask_to_stop(pid: u32) -> io::Result<()> {
+    let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
+    Ok(kill_process(pid, rustix::process::Signal::TERM)?)
+}
 
 /// Once this exists, SIGINT and SIGTERM no longer end the process.
 pub struct StopSignals {

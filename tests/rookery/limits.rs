@@ -1,0 +1,76 @@
+//! What is ordinary works, and what is past a limit is refused while the connection goes on.
+
+use std::process::Stdio;
+
+use rookery_protocol::rpc;
+use tokio::io::AsyncWriteExt;
+
+use crate::kit::*;
+
+#[tokio::test]
+async fn a_pasted_20_mb_image_is_ordinary() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    let url = format!("{PNG_URL}{}", "AAAA".repeat(20_000_000 / 3));
+    app.play_with(json!({"threadId": thread, "input": [{"type": "image", "url": url}]})).await.answer();
+    assert!(world.user_messages()[0][0]["image_url"] == url);
+}
+
+#[tokio::test]
+async fn input_past_a_limit_is_refused_and_leaves_no_trace() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    std::fs::File::create(world.work.join("huge.png")).unwrap().set_len(1 << 40).unwrap();
+    let deep = (0..200).fold(json!({}), |inner, _| json!({"not": inner}));
+    for (mut params, limit) in [
+        (json!({"input": text(&"x".repeat((16 << 20) + 1))}), "16 MiB of text"),
+        (json!({"input": vec![&text("x")[0]; 1025]}), "1024 parts"),
+        (json!({"input": [{"type": "localImage", "path": "huge.png"}]}), "larger than 72 MiB"),
+        (json!({"input": text("x"), "outputSchema": deep}), "recursion limit"),
+        (json!({"input": text("x"), "model": "m".repeat(257)}), "256 characters"),
+        (
+            json!({"input": text("x"), "sandboxPolicy": {"type": "workspaceWrite", "writableRoots": vec!["/a/root"; 500]}}),
+            "4096 bytes",
+        ),
+    ] {
+        params["threadId"] = thread.clone();
+        assert_has(app.refused("turn/start", params).await, limit);
+    }
+
+    let mut line = br#"{"id":"long","method":"turn/start","params":{"padding":""#.to_vec();
+    line.resize(rpc::MAX_LINE_BYTES + (1 << 20), b'x');
+    line.extend(b"\"}}\n");
+    app.client.send_line(line).await.unwrap();
+    assert_has(app.until_like(json!({"id": "long"})).await, "128 MiB");
+    assert_eq!(app.read(&thread).await["turns"], json!([]));
+}
+
+#[tokio::test]
+async fn a_client_that_stops_reading_is_held_to_its_limits_and_stalls_nobody() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    app.play(&thread, &[Step::say("x".repeat(1 << 20))]).await;
+
+    let mut deaf = world.command(&["app-server"]).stdin(Stdio::piped()).spawn().unwrap();
+    let request = |method: &str, params: Value| rpc::line(&json!({"id": 1, "method": method, "params": params}));
+    let mut lines = request("initialize", json!({"clientInfo": {"name": "deaf", "version": "1"}}));
+    lines.extend(request("thread/resume", json!({"threadId": thread})));
+    lines.extend(request("thread/read", json!({"threadId": thread, "includeTurns": true})).repeat(6000));
+    let mut stdin = deaf.stdin.take().unwrap();
+    stdin.write_all(&lines).await.unwrap();
+    let unread = async |app: &App| {
+        let connections = column(&app.ok("server/status", json!({})).await["connections"], "");
+        connections.iter().find(|it| it["client"] == "deaf").map_or(0, |it| it["queuedBytes"].as_u64().unwrap())
+    };
+    eventually("its answers to pile up", async || unread(&app).await > 8 << 20).await;
+
+    assert_eq!(app.play(&thread, &[Step::say("word ".repeat(2000)).chunks(2000)]).await.answer().len(), 10_000);
+    assert!(unread(&app).await < 12 << 20);
+
+    // Once it reads, it finds the requests past the limit refused with the code that clients retry.
+    let client = rookery_client::Client::new(deaf.stdout.take().unwrap(), stdin);
+    while client.next_raw().await.unwrap()["error"]["code"] != rpc::Error::OVERLOADED {}
+}

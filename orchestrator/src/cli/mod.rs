@@ -8,7 +8,7 @@ use std::{error::Error, path::PathBuf, process::ExitCode};
 use clap::{ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{exec, status, stdio, terminal};
+use rookery_client::{exec, status, stdio, store, terminal};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{home::Home, host};
@@ -66,6 +66,9 @@ enum Command {
     },
     /// Show the host's supervision tree, queues and store
     Status(status::Args),
+    /// Verify, export, import or shrink the store of threads
+    #[command(subcommand)]
+    Store(store::Command),
     #[command(name = HOST_COMMAND, hide = true)]
     Host { home: PathBuf },
 }
@@ -92,6 +95,9 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Exec { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::Store(command)) => {
+            return invoke(process, Flags::default())?.with_client(|client| store::run(command, client));
         }
         Some(Command::Status(args)) => {
             invoke(process, Flags::default())?.with_client(|client| status::run(args, client))?

@@ -33,6 +33,7 @@ pub struct Session {
     pub outbox: Arc<Outbox>,
     /// Set by `initialize`.
     pub peer: OnceLock<Arc<Peer>>,
+    pub transfers: methods::Transfers,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
@@ -51,6 +52,7 @@ impl Session {
             host,
             outbox: Arc::default(),
             peer: OnceLock::new(),
+            transfers: methods::Transfers::default(),
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)),

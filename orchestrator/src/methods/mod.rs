@@ -6,6 +6,7 @@ mod input;
 mod lists;
 mod overrides;
 mod server;
+mod store;
 mod threads;
 mod turns;
 
@@ -16,6 +17,7 @@ use rookery_domain::ThreadId;
 use rookery_protocol::{self as protocol, Request, rpc};
 use serde::Serialize;
 use serde_json::value::RawValue;
+pub use store::Transfers;
 
 use crate::connection::Session;
 
@@ -66,6 +68,10 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         TurnInterruptParams => turns::interrupt,
         ModelListParams => server::models,
         ServerStatusParams => server::status,
+        StoreExportParams => store::export,
+        StoreImportParams => store::import,
+        StoreVerifyParams => store::verify,
+        StoreGcParams => store::gc,
     }
     Ok(())
 }

@@ -1,0 +1,168 @@
+//! Many agents streaming at once from the scripted model: the host's memory and CPU, and how quickly it interrupts.
+//!
+//! `cargo bench --bench load -- --agents 2000`
+
+use std::{
+    collections::HashSet,
+    error::Error,
+    fs,
+    path::PathBuf,
+    process::Stdio,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use clap::Parser;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use rookery_client::{Client, ClientError, Event};
+use rookery_protocol::{
+    Notification, ServerStatusParams, ThreadId, ThreadStartParams, TurnId, TurnInterruptParams, TurnStartParams,
+    TurnStatus, UserInput,
+};
+use rookery_scripted::{ScriptedModel, Step};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::{process::Command, sync::watch};
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+const REQUESTS_AT_ONCE: usize = 64;
+const INTERRUPTS: usize = 200;
+
+#[derive(Parser)]
+struct Options {
+    #[arg(long, default_value_t = 2000)]
+    agents: usize,
+    /// What each agent has said before the turn that is measured
+    #[arg(long, default_value_t = 10)]
+    history_kb: usize,
+    /// The pause between one agent's deltas
+    #[arg(long, default_value_t = 200)]
+    gap_ms: u64,
+    /// How long all agents stream together
+    #[arg(long, default_value_t = 10)]
+    seconds: u64,
+    #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
+    server: PathBuf,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+#[derive(Default)]
+struct Tally {
+    streaming: HashSet<TurnId>,
+    /// Each delta of the measured turn is one character, so merged deltas still count.
+    characters: usize,
+    completed: usize,
+    interrupted: usize,
+    errors: usize,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> Outcome {
+    let options = Options::parse();
+    let descriptors = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
+    let model = ScriptedModel::start().await?;
+    model.teach("history", vec![Step::say(prose(options.history_kb * 1000))]);
+    let gap = Duration::from_millis(options.gap_ms);
+    model.teach("stream", vec![Step::say("x".repeat(5000)).chunks(5000).gap(gap)]);
+
+    let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
+    let mut command = Command::new(&options.server);
+    command.arg("app-server").env_clear().env("ROOKERY_HOME", home.path());
+    command.env("OPENAI_BASE_URL", model.base_url()).env("OPENAI_API_KEY", "scripted");
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
+    let (output, input) = child.stdout.take().zip(child.stdin.take()).ok_or("the server has no pipes")?;
+    let client = Arc::new(Client::new(output, input));
+    client.initialize("load").await?;
+    let host = client.request(ServerStatusParams {}).await?.pid;
+    let (counting, tally) = watch::channel(Tally::default());
+    tokio::spawn(count(client.clone(), counting));
+
+    let outcome = measure(&options, &client, host, tally).await;
+    rookery_os::signals::ask_to_stop(host)?;
+    fs::File::open(home.path().join("rookery/host/lock"))?.lock()?;
+    outcome
+}
+
+async fn measure(options: &Options, client: &Client, host: u32, mut tally: watch::Receiver<Tally>) -> Outcome {
+    let (agents, idle) = (options.agents, mebibytes(host, "VmRSS")?);
+    let starts = stream::iter(0..agents).map(|_| client.request(ThreadStartParams::default()));
+    let threads: Vec<_> = starts.buffered(REQUESTS_AT_ONCE).map_ok(|opened| opened.thread.id).try_collect().await?;
+    begin_all(client, &threads, "history").await?;
+    tally.wait_for(|tally| tally.completed == agents || tally.errors > 0).await?;
+    let turns = begin_all(client, &threads, "stream").await?;
+    tally.wait_for(|tally| tally.streaming.len() == agents || tally.errors > 0).await?;
+
+    let before = (tally.borrow().characters, cpu_seconds(host)?, Instant::now());
+    tokio::time::sleep(Duration::from_secs(options.seconds)).await;
+    let (deltas, cpu) = ((tally.borrow().characters - before.0) as f64, cpu_seconds(host)? - before.1);
+    let (seconds, memory, peak) =
+        (before.2.elapsed().as_secs_f64(), mebibytes(host, "VmRSS")?, mebibytes(host, "VmHWM")?);
+    let (streaming, errors) = (tally.borrow().streaming.len(), tally.borrow().errors);
+    if streaming < agents || errors > 0 {
+        return Err(format!("{streaming} of {agents} agents are streaming, after {errors} errors").into());
+    }
+
+    let mut latencies = Vec::new();
+    for (&thread_id, turn) in threads.iter().zip(turns).take(INTERRUPTS) {
+        let began = Instant::now();
+        client.request(TurnInterruptParams { thread_id, turn_id: turn.to_string() }).await?;
+        tally.wait_for(|tally| tally.interrupted > latencies.len()).await?;
+        latencies.push(began.elapsed());
+    }
+    latencies.sort();
+    let percentile = |percent: usize| latencies.get(latencies.len() * percent / 100).copied().unwrap_or_default();
+
+    println!("agents streaming     {agents}, each with {} KB of history", options.history_kb);
+    println!("deltas               {:.0} a second", deltas / seconds);
+    println!("host memory          {memory:.0} MiB ({idle:.0} with no thread, {peak:.0} at its peak)");
+    println!("memory per agent     {:.0} KiB", (memory - idle) * 1024.0 / agents as f64);
+    println!("host CPU             {:.0}% of a core, {:.1} us per delta", cpu / seconds * 100.0, cpu / deltas * 1e6);
+    println!("interrupt            p50 {:.1?}, p99 {:.1?}", percentile(50), percentile(99));
+    Ok(())
+}
+
+async fn begin_all(client: &Client, threads: &[ThreadId], prompt: &str) -> Result<Vec<TurnId>, ClientError> {
+    let begin = |thread: &ThreadId| client.request(TurnStartParams::new(*thread, vec![UserInput::text(prompt)]));
+    stream::iter(threads).map(begin).buffered(REQUESTS_AT_ONCE).map_ok(|started| started.turn.id).try_collect().await
+}
+
+async fn count(client: Arc<Client>, tally: watch::Sender<Tally>) {
+    while let Ok(event) = client.next().await {
+        let Event::Notification(notification) = event else { continue };
+        tally.send_modify(|tally| match *notification {
+            Notification::AgentMessageDelta(delta) => {
+                tally.streaming.insert(delta.turn_id);
+                tally.characters += delta.delta.len();
+            }
+            Notification::TurnCompleted(ended) => {
+                tally.streaming.remove(&ended.turn.id);
+                tally.completed += usize::from(ended.turn.status == TurnStatus::Completed);
+                tally.interrupted += usize::from(ended.turn.status == TurnStatus::Interrupted);
+            }
+            Notification::Error(_) => tally.errors += 1,
+            _ => {}
+        });
+    }
+}
+
+/// Random words, which compress less well than real text.
+fn prose(bytes: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..bytes.max(1)).map(|position| if position % 6 == 5 { ' ' } else { random.lowercase() }).collect()
+}
+
+fn mebibytes(pid: u32, field: &str) -> Outcome<f64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
+    Ok(kibibytes.ok_or("the host's memory is not listed")?.parse::<f64>()? / 1024.0)
+}
+
+fn cpu_seconds(pid: u32) -> Outcome<f64> {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let after_name = stat.rsplit(") ").next().unwrap_or_default();
+    let ticks: Result<f64, _> = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
+    Ok(ticks? / rustix::param::clock_ticks_per_second() as f64)
+}

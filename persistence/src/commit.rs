@@ -39,14 +39,15 @@ pub enum Place {
 impl Change {
     /// Doing it twice is harmless, so after a failed write the writer need not know how far it came.
     pub fn prepare(&self, database: &Database) -> Result<(Batch, Creation)> {
-        match self {
-            Self::Append(append) => append.prepare(database),
-            Self::Delete(thread) => Ok((delete(database, *thread)?, Creation::New)),
+        let (batch, creation) = match self {
+            Self::Append(append) => append.prepare(database)?,
+            Self::Delete(thread) => (delete(database, *thread)?, Creation::New),
             Self::Task(task) => {
                 let mut batch = Batch::default();
-                task(database, &mut batch).map(|()| (batch, Creation::New))
+                task(database, &mut batch).map(|()| (batch, Creation::New))?
             }
-        }
+        };
+        batch.check_pages(database).map(|()| (batch, creation))
     }
 }
 

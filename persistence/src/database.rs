@@ -105,9 +105,9 @@ impl Database {
     }
 
     fn value(&self, thread: ThreadId, key: &Key) -> Result<Option<sled::IVec>> {
-        self.tree.get(key).map_err(|cause| match cause {
-            sled::Error::Corruption { .. } => Error::damaged(thread, cause),
-            cause => cause.into(),
+        self.tree.get(key).map_err(|cause| match Error::from(cause) {
+            page @ Error::DamagedPage => Error::damaged(thread, page),
+            other => other,
         })
     }
 

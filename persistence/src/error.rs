@@ -19,6 +19,9 @@ pub enum Error {
     Moved(ThreadId),
     #[error("thread {thread} is damaged: {what}")]
     Damaged { thread: ThreadId, what: String },
+    /// sled can neither repair nor drop such a page.
+    #[error("a page of the store's file is damaged: export the store, and import it into a new home")]
+    DamagedPage,
     #[error("another import, verification or gc is at work on the store: try again when it is done")]
     Busy,
     /// It may work later.
@@ -41,7 +44,10 @@ impl Error {
 
 impl From<sled::Error> for Error {
     fn from(cause: sled::Error) -> Self {
-        Self::Unavailable(cause.to_string())
+        match cause {
+            sled::Error::Corruption { .. } => Self::DamagedPage,
+            cause => Self::Unavailable(cause.to_string()),
+        }
     }
 }
 

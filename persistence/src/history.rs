@@ -174,8 +174,8 @@ impl History {
             let Link { segment, last } = link?;
             let key = |seq| Table::Snapshots.of(segment.owner).seq(seq);
             for entry in shared.database()?.tree.range(key(segment.first)..=key(last)).rev() {
-                let (key, value) = entry?;
                 // A damaged snapshot only makes the replay longer.
+                let Ok((key, value)) = entry else { break };
                 if let Ok(state) = codec::decode(&key, &value) {
                     return Ok(Some(state));
                 }

@@ -45,6 +45,11 @@ impl Batch {
         self.bytes
     }
 
+    /// sled keeps the first part of a batch that meets a damaged page, so such a batch must not be begun.
+    pub fn check_pages(&self, database: &Database) -> Result<()> {
+        Ok(self.writes.iter().try_for_each(|(key, _)| database.tree.contains_key(key).map(drop))?)
+    }
+
     /// Returns about how many bytes that was.
     pub fn apply(self, database: &Database) -> Result<usize> {
         if self.is_empty() {

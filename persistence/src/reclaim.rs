@@ -20,13 +20,13 @@ pub fn step(database: &Database) -> Result<Option<Batch>> {
     let done = match Fields::of(&marker).segment().map(|segment| trim(database, segment, &mut batch)) {
         Some(Ok(done)) => done,
         // Where damage hides who needs a segment, it stays.
-        Some(Err(Error::Damaged { .. })) | None => true,
+        Some(Err(Error::Damaged { .. } | Error::DamagedPage)) | None => true,
         Some(Err(error)) => return Err(error),
     };
     if done {
         batch.remove(marker);
     }
-    Ok(Some(batch))
+    batch.check_pages(database).map(|()| Some(batch))
 }
 
 /// Returns whether all that can go is gone.

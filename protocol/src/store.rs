@@ -75,6 +75,8 @@ pub struct StoreVerifyResponse {
     pub damaged: u64,
     /// Faults in the indexes. With `rebuild`, they are gone now.
     pub index_faults: u64,
+    /// Whether pages of sled's file kept indexes from being checked. Only an export and an import get rid of them.
+    pub damaged_pages: bool,
     /// The first thousand that remain, of both kinds.
     pub problems: Vec<StoreProblem>,
 }

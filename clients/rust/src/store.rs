@@ -85,13 +85,16 @@ async fn verify(client: &Client, rebuild: bool) -> Result<bool, StoreError> {
         let outlook = if rebuild { "repaired" } else { "can be repaired with --rebuild" };
         findings.push(format!("{} in the indexes {outlook}", count(found.index_faults, "fault")));
     }
+    if found.damaged_pages {
+        findings.push("pages of the store's file are damaged, so export it and import it into a new home".into());
+    }
     let findings = if findings.is_empty() { "no damage".into() } else { findings.join("; ") };
     print_line(&format!(
         "checked {} and {}: {findings}",
         count(found.threads, "thread"),
         count(found.records, "record")
     ))?;
-    Ok(found.problems.is_empty())
+    Ok(found.problems.is_empty() && !found.damaged_pages)
 }
 
 async fn export(client: &Client, thread_id: Option<ThreadId>) -> Result<bool, StoreError> {

@@ -2,10 +2,10 @@
 
 use std::fs;
 
-use rookery_domain::ThreadId;
+use rookery_domain::{ThreadId, machine::Input};
 
 use super::kit::Rig;
-use crate::{Error, keys::Table};
+use crate::{Error, index::message_prefix, keys::Table};
 
 fn assert_damaged(rig: &Rig, thread: ThreadId, mentions: &str) {
     match rig.records(thread) {
@@ -77,4 +77,56 @@ fn a_thread_with_a_damaged_head_can_be_deleted() {
     assert_damaged(&rig, thread, "its head");
     rig.delete(thread);
     rig.assert_empty();
+}
+
+/// Overwrites these bytes wherever they are in sled's file, as a failing disk would.
+fn damage_pages_with(rig: &mut Rig, bytes: &[u8]) {
+    // sled takes damage near the end of its file for a write that was cut off.
+    rig.thread_with(&[&*rig.noise(4000); 100]);
+    rig.close();
+    let path = rig.folder().join("sled/db");
+    let mut file = fs::read(&path).unwrap();
+    for at in Vec::from_iter((0..file.len()).filter(|at| file[*at] == bytes[0] && file[*at..].starts_with(bytes))) {
+        file[at] ^= 1;
+    }
+    fs::write(path, file).unwrap();
+    rig.reopen();
+}
+
+#[test]
+fn a_damaged_page_of_sled_is_reported_and_the_other_threads_can_be_saved() {
+    let mut rig = Rig::new();
+    // A page holds the records of more than one thread, so the damage lies in the middle of this one.
+    let (thread, _) = rig.thread_with(&[&["padding"; 4][..], &["the unlucky answer"], &["padding"; 4]].concat());
+    let (other, _) = rig.thread_with(&["other"]);
+    damage_pages_with(&mut rig, b"the unlucky answer");
+
+    assert_damaged(&rig, thread, "page");
+    rig.turn(other, "it goes on");
+    let (found, (file, problems)) = (rig.store.verify(true).unwrap(), rig.export(None));
+    assert!(found.problems == problems && problems.len() == 1 && problems[0].thread_id == thread, "{found:?}");
+    assert_eq!(Rig::another().import(file).imported, 2);
+    assert!(matches!(rig.store.gc(), Err(Error::DamagedPage)));
+    rig.turn(other, "and on");
+}
+
+#[test]
+fn a_commit_that_needs_a_damaged_page_is_refused_whole_and_holds_up_no_other() {
+    let mut rig = Rig::new();
+    let (thread, _) = rig.thread_with(&["one"]);
+    // Enough of these fill a page of the index with nothing else.
+    let id = |number| Some(format!("message {number}"));
+    (0..60).for_each(|number| drop(rig.send(thread, rig.prompt(&rig.state(thread), "steer", id(number)))));
+    let mut digests = Vec::from_iter((0..60).map(|n| (message_prefix(thread, &id(n).unwrap()).as_ref().to_vec(), n)));
+    digests.sort();
+    let (key, number) = &digests[30];
+    damage_pages_with(&mut rig, &key[key.len() - 8..]);
+
+    let before = rig.records(thread).unwrap();
+    let again = rig.decide(&rig.state(thread), rig.prompt(&rig.state(thread), "steer", id(*number)));
+    assert!(matches!(rig.append(&rig.log(thread), &again), Err(Error::DamagedPage)));
+    rig.send(thread, Input::Name("it goes on".into()));
+    assert_eq!(rig.records(thread).unwrap().len(), before.len() + 1);
+    let found = rig.store.verify(true).unwrap();
+    assert!(found.damaged_pages && found.damaged == 0, "{found:?}");
 }

@@ -141,18 +141,21 @@ fn a_rewrite_that_is_cut_off_between_its_renames_is_taken_back() {
 fn upkeep_beside_running_threads_loses_nothing_and_finds_no_fault() {
     let mut rig = Rig::new();
     let (thread, _) = rig.thread_with(&["one"; 20]);
+    // Without room to win, gc would not put its copy in place.
+    rig.delete(rig.thread_with(&[&*rig.noise(4000); 200]).0);
     let store = rig.store.clone();
     let mut turns = Vec::new();
     thread::scope(|scope| {
         let upkeep = scope.spawn(|| {
-            for rebuild in [false, true, false] {
-                store.gc().unwrap();
+            for rebuild in [false, true] {
+                let freed = store.gc().unwrap();
+                assert!(rebuild || freed.bytes_after < freed.bytes_before, "{freed:?}");
                 let found = store.verify(rebuild).unwrap();
                 assert_eq!((found.damaged, found.index_faults), (0, 0), "{found:?}");
             }
         });
         while !upkeep.is_finished() {
-            turns.push(rig.turn(thread, &rig.noise(6000)));
+            turns.push(rig.turn(thread, "more"));
             let fork = rig.fork(thread, None);
             rig.send(fork, Input::Archive { archived: true });
             rig.revert(fork, turns[0]);

@@ -75,6 +75,7 @@ impl Store {
 fn or_damage<T>(result: Result<T>) -> Result<Result<T, String>> {
     match result {
         Err(Error::Damaged { what, .. }) => Ok(Err(what)),
+        Err(page @ Error::DamagedPage) => Ok(Err(page.to_string())),
         other => other.map(Ok),
     }
 }

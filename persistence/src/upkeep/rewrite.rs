@@ -14,6 +14,7 @@ use super::Hold;
 use crate::{
     Error, Result, Store,
     database::{self, Database, SLED, SLED_COPY, SLED_REPLACED},
+    store::disk_bytes,
 };
 
 const KEYS_PER_STEP: usize = 256;
@@ -28,7 +29,7 @@ pub(super) fn rewrite(store: &Store) -> Result<()> {
     let _hold = Hold::take(store)?;
     remove_leftovers(&store.shared.folder)?;
     *store.shared.database()?.changed_keys.lock() = Some(HashSet::new());
-    let outcome = copy(store).and_then(|copy| store.replace_with(copy));
+    let outcome = copy(store).and_then(|copy| copy.map_or(Ok(()), |copy| store.replace_with(copy)));
     let _ = store.shared.database().map(|database| database.changed_keys.lock().take());
     // If the store is closed, its next start does this, once it knows which of the two to keep.
     let removed = store.shared.database().map(drop).and_then(|()| Ok(remove_leftovers(&store.shared.folder)?));
@@ -41,7 +42,8 @@ pub fn remove_leftovers(store: &Path) -> io::Result<()> {
     leftovers.iter().filter(|folder| folder.exists()).try_for_each(fs::remove_dir_all)
 }
 
-fn copy(store: &Store) -> Result<Copy> {
+/// Nothing, if it came out no smaller: copying leaves garbage of its own.
+fn copy(store: &Store) -> Result<Option<Copy>> {
     let folder = store.shared.folder.join(SLED_COPY);
     let mut copy = Copy { tree: database::open_sled(&folder)?, folder };
     let mut start = Bound::Included(sled::IVec::default());
@@ -51,12 +53,16 @@ fn copy(store: &Store) -> Result<Copy> {
     // The first open replays the whole copy. It is done here, so that commits wait only for a short second one.
     let folder = copy.close()?;
     copy = Copy { tree: database::open_sled(&folder)?, folder };
+    if disk_bytes(&copy.folder) >= disk_bytes(&store.shared.folder.join(SLED)) {
+        copy.close()?;
+        return Ok(None);
+    }
     for _ in 0..MAX_CATCH_UPS {
         if copy.catch_up(&*store.shared.database()?)? < KEYS_PER_STEP {
             break;
         }
     }
-    Ok(copy)
+    Ok(Some(copy))
 }
 
 impl Copy {

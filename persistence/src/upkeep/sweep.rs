@@ -1,6 +1,6 @@
 //! Goes through a table key by key, to find entries that the log does not bear out.
 
-use std::{ops::Bound, sync::Arc};
+use std::ops::Bound;
 
 use rookery_domain::ThreadId;
 use rookery_protocol::StoreProblem;
@@ -32,24 +32,33 @@ pub const STRAYS: [(Table, Rule); 6] = [
     (Table::Messages, stray_lookup),
 ];
 
+/// A failure in one table, such as a damaged page, does not keep the others from being swept.
 pub fn sweep(store: &Store, rules: &[(Table, Rule)], repair: bool, mut found: impl FnMut(StoreProblem)) -> Result<()> {
-    for &(table, rule) in rules {
-        let mut start = Bound::Included(sled::IVec::from(table.key().as_ref()));
-        let end = Bound::Excluded(sled::IVec::from(&[table as u8 + 1]));
-        loop {
-            let keys: Arc<[_]> = {
-                let database = store.shared.database()?;
-                database.tree.range((start, end.clone())).keys().take(KEYS_PER_STEP).collect::<Result<_, _>>()?
-            };
-            let Some(last) = keys.last() else { break };
-            start = Bound::Excluded(last.clone());
-            let check = move |database: &Database, batch: &mut Batch| {
-                keys.iter().map(|key| rule(database, key, batch)).filter_map(Result::transpose).collect()
-            };
-            confirm(store, repair, check)?.into_iter().for_each(&mut found);
-        }
+    let outcomes = rules.iter().map(|&(table, rule)| sweep_table(store, table, rule, repair, &mut found));
+    Vec::from_iter(outcomes).into_iter().collect()
+}
+
+fn sweep_table(
+    store: &Store,
+    table: Table,
+    rule: Rule,
+    repair: bool,
+    found: &mut impl FnMut(StoreProblem),
+) -> Result<()> {
+    let mut start = Bound::Included(sled::IVec::from(table.key().as_ref()));
+    let end = Bound::Excluded(sled::IVec::from(&[table as u8 + 1]));
+    loop {
+        let keys: Vec<_> = {
+            let database = store.shared.database()?;
+            database.tree.range((start, end.clone())).keys().take(KEYS_PER_STEP).collect::<Result<_, _>>()?
+        };
+        let Some(last) = keys.last() else { return Ok(()) };
+        start = Bound::Excluded(last.clone());
+        let check = move |database: &Database, batch: &mut Batch| {
+            keys.iter().map(|key| rule(database, key, batch)).filter_map(Result::transpose).collect()
+        };
+        confirm(store, repair, check)?.into_iter().for_each(&mut *found);
     }
-    Ok(())
 }
 
 /// Runs a check beside the writer. What it finds may only be a commit that came between two of its reads, so it is

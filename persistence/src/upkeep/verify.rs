@@ -12,7 +12,7 @@ use super::{
     walk::{Piece, Route, Walk},
 };
 use crate::{
-    Result, Store, codec,
+    Error, Result, Store, codec,
     database::Database,
     index::{self, Batch},
     keys::{Link, Table},
@@ -26,13 +26,16 @@ impl Store {
     pub fn verify(&self, rebuild: bool) -> Result<StoreVerifyResponse> {
         let _turn = Turn::take(self)?;
         let mut findings = Findings { rebuild, report: StoreVerifyResponse::default() };
-        sweep::sweep(self, &LINKS, rebuild, |problem| findings.index_fault(problem))?;
+        let swept = sweep::sweep(self, &LINKS, rebuild, |problem| findings.index_fault(problem));
+        findings.bear_damaged_page(swept)?;
         let mut verifier = Verifier { store: self, walk: Walk::new(self, None)?, findings, repairs: Batch::default() };
         while let Some((thread, route)) = verifier.walk.next_thread()? {
             verifier.check_thread(thread, route)?;
         }
-        sweep::sweep(self, &STRAYS, rebuild, |problem| verifier.findings.index_fault(problem))?;
-        Ok(verifier.findings.report)
+        let mut findings = verifier.findings;
+        let swept = sweep::sweep(self, &STRAYS, rebuild, |problem| findings.index_fault(problem));
+        findings.bear_damaged_page(swept)?;
+        Ok(findings.report)
     }
 }
 
@@ -68,9 +71,8 @@ impl Verifier<'_> {
         let check = move |database: &Database, batch: &mut Batch| {
             Ok(Vec::from_iter(wrong_summary(database, thread, known.as_ref(), batch)?))
         };
-        sweep::confirm(self.store, self.findings.rebuild, check)?
-            .into_iter()
-            .for_each(|problem| self.findings.index_fault(problem));
+        let problems = sweep::confirm(self.store, self.findings.rebuild, check);
+        self.findings.bear_damaged_page(problems)?.into_iter().for_each(|problem| self.findings.index_fault(problem));
         Ok(damage)
     }
 
@@ -81,7 +83,8 @@ impl Verifier<'_> {
             match self.walk.read(piece, seq)? {
                 Ok(record) => {
                     replay.apply(&record);
-                    self.check_entries(piece.segment.owner, &record, &replay)?;
+                    let checked = self.check_entries(piece.segment.owner, &record, &replay);
+                    self.findings.bear_damaged_page(checked)?;
                 }
                 Err(_) => replay.skip(),
             }
@@ -122,10 +125,10 @@ impl Verifier<'_> {
         if !self.findings.rebuild || repairs.is_empty() {
             return Ok(());
         }
-        self.store.on_writer(move |_, batch| {
+        self.findings.bear_damaged_page(self.store.on_writer(move |_, batch| {
             *batch = repairs.clone();
             Ok(())
-        })
+        }))
     }
 }
 
@@ -140,6 +143,15 @@ impl Findings {
         if !self.rebuild {
             self.list(problem);
         }
+    }
+
+    /// Notes it and goes on, since the user needs to know which threads can still be saved.
+    fn bear_damaged_page<T: Default>(&mut self, result: Result<T>) -> Result<T> {
+        if let Err(Error::DamagedPage) = result {
+            self.report.damaged_pages = true;
+            return Ok(T::default());
+        }
+        result
     }
 
     fn list(&mut self, problem: StoreProblem) {

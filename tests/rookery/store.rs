@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Stdio};
 
-use tokio::io::AsyncWriteExt;
+use tokio::{io::AsyncWriteExt, process::Command};
 
 use crate::kit::*;
 
@@ -159,4 +159,33 @@ async fn gc_shrinks_the_store_under_a_running_agent() {
     assert_eq!(app.finish(&turn).await.answer(), "abcd");
     world.kill_host();
     assert_like(&world.app().await.read(&thread).await["turns"], json!([{"status": "completed"}]));
+}
+
+/// The archive holds a store that the binary wrote, and what `thread/read` then gave. It must never change.
+#[tokio::test]
+async fn a_store_of_format_1_opens_whole() {
+    let world = World::new().await;
+    let archive = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rookery/store/format-1.tar.gz");
+    assert!(Command::new("tar").args(["-xzf", archive]).current_dir(&world.home).status().await.unwrap().success());
+    let threads: Value = serde_json::from_slice(&fs::read(world.home.join("threads.json")).unwrap()).unwrap();
+    world.configure("recovery.continue_within = 9999999999");
+
+    assert_eq!(store(&world, &["verify"]).await, "checked 6 threads and 75 records: no damage\n");
+    let mut app = world.app().await;
+    for thread in threads.as_object().unwrap().values() {
+        assert_like(&app.read(&thread["id"]).await, thread.clone());
+    }
+    let names = async |archived| column(&app.ok("thread/list", json!({"archived": archived})).await["data"], "/name");
+    assert_eq!(names(false).await, ["parked", "large, from a deleted parent", "fork of a fork", "fork", "reverted"]);
+    assert_eq!(names(true).await, ["archived"]);
+
+    let reverted = &threads["reverted"];
+    assert_eq!(app.thread_with(json!({"idempotencyKey": "fixture-key", "cwd": world.work})).await, reverted["id"]);
+    let repeat = json!({"threadId": reverted["id"], "clientUserMessageId": "fixture-message", "input": text("again")});
+    assert_eq!(app.begin_with(repeat).await, reverted["turns"][0]["id"]);
+
+    world.model.open_gate("rest");
+    app.ok("thread/resume", json!({"threadId": threads["parked"]["id"], "cwd": world.work})).await;
+    assert_eq!(app.finish(&threads["parked"]["turns"][0]["id"]).await.answer(), "continued");
+    assert_has(&world.tool_results()[0], "ran");
 }

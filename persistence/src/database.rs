@@ -31,6 +31,7 @@ const CACHE_BYTES: u64 = 8 << 20;
 /// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
 /// Deleting stays possible.
 pub const RESERVED_BYTES: u64 = 16 << 20;
+const MAX_ATTEMPTS: usize = 64;
 
 /// sled's folder, and the two beside it while it is being rewritten.
 pub const SLED: &str = "sled";
@@ -70,6 +71,8 @@ impl Database {
         }
         let file = File::open(sled_folder.join("db"))?;
         wait_until_closed(&file)?;
+        // A killed host may have written records that it did not live to sync, and readers are about to see them.
+        file.sync_data()?;
         // A kill during sled's start-up snapshot leaves this behind, and every later open would fail on it.
         for entry in fs::read_dir(&sled_folder)? {
             let path = entry?.path();
@@ -99,20 +102,28 @@ impl Database {
         Ok(())
     }
 
+    pub fn raw(&self, key: impl AsRef<[u8]>) -> Result<Option<sled::IVec>> {
+        past_other_damage(|| self.tree.get(&key))
+    }
+
+    pub fn has(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        Ok(self.raw(key)?.is_some())
+    }
+
     /// A value that is part of `thread`, which is blamed if it cannot be read.
     fn get<T: DeserializeOwned>(&self, thread: ThreadId, key: &Key, what: &str) -> Result<Option<T>> {
         self.value(thread, key)?.map(|value| decode(thread, key, &value, what)).transpose()
     }
 
     fn value(&self, thread: ThreadId, key: &Key) -> Result<Option<sled::IVec>> {
-        self.tree.get(key).map_err(|cause| match Error::from(cause) {
+        self.raw(key).map_err(|error| match error {
             page @ Error::DamagedPage => Error::damaged(thread, page),
             other => other,
         })
     }
 
     pub fn has_thread(&self, thread: ThreadId) -> Result<bool> {
-        Ok(self.tree.contains_key(Table::Heads.of(thread))?)
+        self.has(Table::Heads.of(thread))
     }
 
     pub fn made_by(&self, idempotency_key: &str) -> Result<Option<ThreadId>> {
@@ -177,7 +188,7 @@ impl Database {
     }
 
     pub fn has_record(&self, owner: ThreadId, seq: Seq) -> Result<bool> {
-        Ok(self.tree.contains_key(Table::Records.of(owner).seq(seq))?)
+        self.has(Table::Records.of(owner).seq(seq))
     }
 
     pub fn record(&self, owner: ThreadId, seq: Seq) -> Result<Record> {
@@ -185,6 +196,13 @@ impl Database {
         let value = self.value(owner, &Table::Records.of(owner).seq(seq))?.ok_or_else(|| damaged(&"it is missing"))?;
         self.payloads.decode(owner, seq, &value).map_err(|cause| damaged(&cause))
     }
+}
+
+/// sled moves other pages as it works, and stops, even halfway through a batch, if one of them is damaged. It tries
+/// each of those only once, so an error that stays is about the operation's own page.
+pub fn past_other_damage<T>(operation: impl Fn() -> sled::Result<T>) -> Result<T> {
+    let mut outcomes = (0..MAX_ATTEMPTS).map(|_| operation().map_err(Error::from));
+    outcomes.find(|outcome| !matches!(outcome, Err(Error::DamagedPage))).unwrap_or(Err(Error::DamagedPage))
 }
 
 fn decode<T: DeserializeOwned>(thread: ThreadId, key: &Key, value: &[u8], what: &str) -> Result<T> {

@@ -1,5 +1,7 @@
 //! `apply_patch` within a thread's sandbox. Everything here blocks.
 
+use std::{io, path::Path};
+
 use rookery_domain::{Outcome, PatchPlan};
 use rookery_os::process::Access;
 
@@ -32,24 +34,26 @@ impl Tools {
 
     /// Also says whether the sandbox allows all of it.
     fn plan_within_reach(&self, text: &str, site: &Site) -> Result<(Plan, bool), String> {
-        let cwd = &site.settings.cwd;
-        let plan = patch::plan(text, cwd).map_err(failure)?;
-        if !site.settings.sandbox.confines() {
-            return Ok((plan, true));
-        }
-        let targets = plan.targets();
-        match site.confinement(&self.paths).access(cwd, &targets).map_err(failure)? {
-            // Even asking would show what is in them.
-            Access::Hidden => Err(failure("it names Rookery's own secrets or store")),
-            Access::ReadOnly => Ok((plan, false)),
-            Access::Writable => {
-                // The sandbox does not search the whole tree for nested repositories, but a patch names its paths.
-                let root = cwd.canonicalize().map_err(failure)?;
-                let mut names = targets.iter().filter_map(|target| target.strip_prefix(&root).ok()).flatten();
-                let is_protected = names.any(|name| PROTECTED_NAMES.iter().any(|protected| name == *protected));
-                Ok((plan, !is_protected))
-            }
-        }
+        let access = self.reach(site).map_err(failure)?;
+        // Even a plan that is refused shows what is in its files.
+        let plan =
+            patch::plan_without(text, &site.settings.cwd, &|path| access(path) == Access::Hidden).map_err(failure)?;
+        let within_sandbox = plan.targets().iter().all(|target| access(target) == Access::Writable);
+        Ok((plan, within_sandbox))
+    }
+
+    /// What the thread's sandbox allows with any real path.
+    pub(crate) fn reach(&self, site: &Site) -> io::Result<impl Fn(&Path) -> Access + use<>> {
+        let root = site.settings.cwd.canonicalize()?;
+        let sandbox =
+            site.settings.sandbox.confines().then(|| site.confinement(&self.paths).reach(&root)).transpose()?;
+        Ok(move |path: &Path| {
+            let Some(access) = &sandbox else { return Access::Writable };
+            // The sandbox does not search the whole tree for nested repositories, but an edit names its paths.
+            let mut names = path.strip_prefix(&root).into_iter().flatten();
+            let is_protected = names.any(|name| PROTECTED_NAMES.iter().any(|protected| name == *protected));
+            access(path).max(if is_protected { Access::ReadOnly } else { Access::Writable })
+        })
     }
 }
 

@@ -38,6 +38,8 @@ pub enum PatchError {
 pub enum Refusal {
     #[error("there is no such file")]
     Missing,
+    #[error("the sandbox hides this path")]
+    Hidden,
     #[error("this is a folder; a patch works on single files")]
     Folder,
     #[error("this is not a regular file")]

@@ -22,6 +22,11 @@ mod turn_diff;
 mod unified;
 
 pub use error::{PatchError, Refusal};
-pub use plan::{Plan, plan};
+pub use plan::{Plan, plan, plan_without};
 pub use settle::recover;
 pub use turn_diff::TurnDiff;
+#[cfg(feature = "fuzzing")]
+pub use {
+    edit::apply_hunks,
+    parse::{Hunk, HunkLine, Operation, parse},
+};

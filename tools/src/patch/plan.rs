@@ -24,7 +24,12 @@ use super::{
 
 /// Reads the patch's files and changes nothing.
 pub fn plan(patch: &str, cwd: &Path) -> Result<Plan, PatchError> {
-    let mut planner = Planner::default();
+    plan_without(patch, cwd, &|_| false)
+}
+
+/// As [`plan`], but fails before it reads a file whose real path `is_hidden`.
+pub fn plan_without(patch: &str, cwd: &Path, is_hidden: &dyn Fn(&Path) -> bool) -> Result<Plan, PatchError> {
+    let mut planner = Planner { changes: Changes::default(), bytes_handled: 0, is_hidden };
     for operation in parse(patch)? {
         match operation {
             Operation::Add { path, content } => planner.add(&cwd.join(path), content),
@@ -84,13 +89,13 @@ impl Plan {
     }
 }
 
-#[derive(Default)]
-struct Planner {
+struct Planner<'a> {
+    is_hidden: &'a dyn Fn(&Path) -> bool,
     changes: Changes,
     bytes_handled: usize,
 }
 
-impl Planner {
+impl Planner<'_> {
     /// Over an existing file this is an update, and is shown as one.
     fn add(&mut self, path: &Path, content: String) -> Result<(), PatchError> {
         let (_, change) = self.open(path, FinalSymlink::Follow)?;
@@ -134,6 +139,7 @@ impl Planner {
         let resolved = resolve(path, final_symlink, &self.changes)?;
         let change = match self.changes.remove(&resolved) {
             Some(change) => change,
+            None if (self.is_hidden)(&resolved) => return Err(Refusal::Hidden.of(path)),
             None => {
                 let before = Version::of(read(&resolved).at(path)?).map_err(|refusal| refusal.of(path))?;
                 Change { after: before.clone(), before, moved_from: None }

@@ -41,6 +41,8 @@ fn recover_one(disk: &mut Disk, path: &Path) -> Result<Vec<String>, PatchError> 
             disk.distrust(touched)?;
         }
         if is_committed {
+            // The mark may have been written and not synced, and finishing drops what an undo would need.
+            fs::File::open(path).and_then(|file| file.sync_data()).at(path)?;
             finish(disk, &journal)?;
         } else {
             let undone = undo(disk, &journal);

@@ -59,3 +59,4 @@ macro_rules! id {
 id!(ThreadId, "thread");
 id!(TurnId, "turn");
 id!(ItemId, "item");
+id!(ComparisonId, "comparison");

@@ -5,6 +5,7 @@
 
 mod approval;
 pub mod attach;
+mod comparison;
 mod handshake;
 mod ids;
 mod item;
@@ -20,6 +21,7 @@ mod thread_pages;
 mod turn;
 
 pub use approval::*;
+pub use comparison::*;
 pub use handshake::*;
 pub use ids::*;
 pub use item::*;

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ItemId, Thread, ThreadId, ThreadItem, ThreadStatus, ThreadTokenUsage, Turn, TurnError, TurnId, rpc::RequestId,
+    ComparisonResponse, ItemId, Thread, ThreadId, ThreadItem, ThreadStatus, ThreadTokenUsage, Turn, TurnError, TurnId,
+    rpc::RequestId,
 };
 
 macro_rules! notifications {
@@ -48,6 +49,8 @@ notifications! {
     "item/reasoning/textDelta" => ReasoningTextDelta(DeltaNotification),
     "item/commandExecution/outputDelta" => CommandOutputDelta(DeltaNotification),
     "serverRequest/resolved" => ServerRequestResolved(RequestResolvedNotification),
+    "comparison/updated" => ComparisonUpdated(Box<ComparisonResponse>),
+    "comparison/completed" => ComparisonCompleted(Box<ComparisonResponse>),
     "error" => Error(ErrorNotification),
     "warning" => Warning(WarningNotification),
 }

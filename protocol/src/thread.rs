@@ -149,6 +149,8 @@ pub struct ThreadForkParams {
 #[serde(rename_all = "camelCase")]
 pub enum ForkWorkspace {
     Shared,
+    /// In a folder of its own, which the answer's `cwd` names.
+    Isolated,
 }
 
 /// The answer to `thread/start`, `thread/resume` and `thread/fork`.
@@ -217,7 +219,21 @@ pub struct ThreadDeleteParams {
 pub struct ThreadRevertParams {
     pub thread_id: ThreadId,
     pub before_turn_id: TurnId,
+    /// Also undoes what the reverted turns did to files.
     pub restore_files: Option<bool>,
+}
+
+/// Puts back the files that the thread's last `restoreFiles` changed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadUndoRestoreParams {
+    pub thread_id: ThreadId,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadUndoRestoreResponse {
+    pub files: Vec<PathBuf>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

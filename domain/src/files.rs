@@ -1,0 +1,34 @@
+//! A workspace's files at points in time. The log names them, and their content is stored beside it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// All files under `root` that are not ignored, at one moment.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub root: PathBuf,
+    pub id: String,
+}
+
+/// A change of files.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileSpan {
+    pub before: Checkpoint,
+    pub after: Checkpoint,
+}
+
+impl FileSpan {
+    pub fn reversed(self) -> Self {
+        Self { before: self.after, after: self.before }
+    }
+}
+
+/// How much one file changed. A binary file has no lines.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct FileStat {
+    /// From the root.
+    pub path: PathBuf,
+    pub insertions: u64,
+    pub deletions: u64,
+}

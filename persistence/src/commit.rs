@@ -57,7 +57,7 @@ impl Append {
         let (Some(first), Some(newest)) = (self.records.first().map(|record| record.seq), self.encoded.last()) else {
             return Ok((batch, Creation::New));
         };
-        if let Some(stored) = database.tree.get(&newest.key)? {
+        if let Some(stored) = database.raw(&newest.key)? {
             return if stored == newest.value { Ok((batch, Creation::New)) } else { Err(Error::Moved(thread)) };
         }
         let (head, last) = (database.head(thread)?, self.state.seq);

@@ -7,7 +7,7 @@ use sled::IVec;
 use crate::{
     Result,
     codec::{self, MAX_INLINE_BYTES},
-    database::Database,
+    database::{Database, past_other_damage},
     keys::{Head, Key, Link, Segment, Table, summary_part},
     list,
 };
@@ -47,7 +47,7 @@ impl Batch {
 
     /// sled keeps the first part of a batch that meets a damaged page, so such a batch must not be begun.
     pub fn check_pages(&self, database: &Database) -> Result<()> {
-        Ok(self.writes.iter().try_for_each(|(key, _)| database.tree.contains_key(key).map(drop))?)
+        self.writes.iter().try_for_each(|(key, _)| database.raw(key).map(drop))
     }
 
     /// Returns about how many bytes that was.
@@ -55,6 +55,14 @@ impl Batch {
         if self.is_empty() {
             return Ok(0);
         }
+        past_other_damage(|| database.tree.apply_batch(self.for_sled()))?;
+        if let Some(changed) = &mut *database.changed_keys.lock() {
+            changed.extend(self.writes.into_iter().map(|(key, _)| key));
+        }
+        Ok(self.bytes)
+    }
+
+    fn for_sled(&self) -> sled::Batch {
         let mut batch = sled::Batch::default();
         for (key, value) in &self.writes {
             match value {
@@ -62,11 +70,7 @@ impl Batch {
                 None => batch.remove(key),
             }
         }
-        database.tree.apply_batch(batch)?;
-        if let Some(changed) = &mut *database.changed_keys.lock() {
-            changed.extend(self.writes.into_iter().map(|(key, _)| key));
-        }
-        Ok(self.bytes)
+        batch
     }
 
     pub fn put_head(&mut self, head: Link) -> Result<()> {
@@ -122,7 +126,7 @@ impl Batch {
         for key in (0..).map(|part| summary_part(thread, part)) {
             match parts.next() {
                 Some(part) => self.put_raw(&key, part),
-                None if database.tree.contains_key(&key)? => self.remove(key),
+                None if database.has(&key)? => self.remove(key),
                 None => break,
             }
         }

@@ -80,7 +80,7 @@ pub fn settle_pending(database: &Database) -> Result<()> {
 /// Removes the file if no record refers to it.
 pub fn settle(database: &Database, name: Name) -> Result<()> {
     let Name { owner, seq, .. } = name;
-    let stored = database.tree.get(Table::Records.of(owner).seq(seq))?;
+    let stored = database.raw(Table::Records.of(owner).seq(seq))?;
     // A damaged record may be the one that named it.
     let in_use = stored.is_some_and(|value| Name::within(owner, seq, &value).map_or(true, |it| it == Some(name)));
     if !in_use {

@@ -49,7 +49,7 @@ fn trim(database: &Database, segment: Segment, batch: &mut Batch) -> Result<bool
         if let Some(seq) = Fields::after(&records, &key).seq() {
             database.payloads.remove(owner, seq, &value);
             let snapshot = Table::Snapshots.of(owner).seq(seq);
-            if database.tree.contains_key(&snapshot)? {
+            if database.has(&snapshot)? {
                 batch.remove(snapshot);
             }
         }

@@ -5,7 +5,7 @@ use std::fs;
 use rookery_domain::{ThreadId, machine::Input};
 
 use super::kit::Rig;
-use crate::{Error, index::message_prefix, keys::Table};
+use crate::{Error, Store, index::message_prefix, keys::Table};
 
 fn assert_damaged(rig: &Rig, thread: ThreadId, mentions: &str) {
     match rig.records(thread) {
@@ -81,16 +81,23 @@ fn a_thread_with_a_damaged_head_can_be_deleted() {
 
 /// Overwrites these bytes wherever they are in sled's file, as a failing disk would.
 fn damage_pages_with(rig: &mut Rig, bytes: &[u8]) {
-    // sled takes damage near the end of its file for a write that was cut off.
-    rig.thread_with(&[&*rig.noise(4000); 100]);
-    rig.close();
     let path = rig.folder().join("sled/db");
-    let mut file = fs::read(&path).unwrap();
-    for at in Vec::from_iter((0..file.len()).filter(|at| file[*at] == bytes[0] && file[*at..].starts_with(bytes))) {
-        file[at] ^= 1;
+    // sled does not open with damage in the part that it wrote last, and it may have just moved the page there.
+    for _ in 0..20 {
+        let (filler, _) = rig.thread_with(&[&*rig.noise(4000); 50]);
+        rig.send(filler, Input::Archive { archived: true });
+        rig.close();
+        let sound = fs::read(&path).unwrap();
+        let flip = |(at, byte): (usize, &u8)| byte ^ u8::from(*byte == bytes[0] && sound[at..].starts_with(bytes));
+        fs::write(&path, Vec::from_iter(sound.iter().enumerate().map(flip))).unwrap();
+        if let Ok(store) = Store::open(&rig.folder()) {
+            rig.store = store;
+            return;
+        }
+        fs::write(&path, sound).unwrap();
+        rig.reopen();
     }
-    fs::write(path, file).unwrap();
-    rig.reopen();
+    panic!("the store never opened");
 }
 
 #[test]
@@ -102,10 +109,15 @@ fn a_damaged_page_of_sled_is_reported_and_the_other_threads_can_be_saved() {
     damage_pages_with(&mut rig, b"the unlucky answer");
 
     assert_damaged(&rig, thread, "page");
-    rig.turn(other, "it goes on");
+    // This is enough for sled to try to move the damaged page.
+    for _ in 0..50 {
+        rig.turn(other, &rig.noise(4000));
+    }
     let (found, (file, problems)) = (rig.store.verify(true).unwrap(), rig.export(None));
     assert!(found.problems == problems && problems.len() == 1 && problems[0].thread_id == thread, "{found:?}");
-    assert_eq!(Rig::another().import(file).imported, 2);
+    let saved = Rig::another();
+    saved.import(file);
+    assert_eq!(saved.listed(), [other]);
     assert!(matches!(rig.store.gc(), Err(Error::DamagedPage)));
     rig.turn(other, "and on");
 }

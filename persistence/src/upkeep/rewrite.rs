@@ -84,7 +84,7 @@ impl Copy {
         let changed = original.changed_keys.lock().as_mut().map(mem::take);
         let changed = changed.ok_or_else(|| Error::Unavailable("a write failed while it was being copied".into()))?;
         for key in &changed {
-            match original.tree.get(key)? {
+            match original.raw(key)? {
                 Some(value) => self.tree.insert(key, value)?,
                 None => self.tree.remove(key)?,
             };

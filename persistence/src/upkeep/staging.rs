@@ -74,7 +74,7 @@ impl Staging {
         self.replay = None;
         self.faults.inherit(segment, base);
         let database = self.store.shared.database()?;
-        if database.tree.contains_key(Table::Segments.at(segment))? && or_damage(database.base(segment))? != Ok(base) {
+        if database.has(Table::Segments.at(segment))? && or_damage(database.base(segment))? != Ok(base) {
             self.faults.note(segment, segment.first, &differs(segment));
         }
         Ok(())
@@ -86,19 +86,20 @@ impl Staging {
     }
 
     pub fn add(&mut self, segment: Segment, base: Option<Link>, record: &Record) -> Result<()> {
-        let (link, owner) = (Link { segment, last: record.seq }, segment.owner);
-        if self.faults.within(link).is_some() {
+        if self.faults.within(Link { segment, last: record.seq }).is_some() {
             return Ok(());
         }
         match or_damage(self.compare(segment, record))? {
-            Ok(Stored::Nothing) => {}
-            Ok(Stored::Same) => return Ok(self.replay.iter_mut().for_each(|replay| replay.apply(record))),
-            Ok(Stored::Other) => return Ok(self.rule_out(segment, record.seq, &differs(segment))),
-            Err(why) => {
-                return Ok(self.rule_out(segment, record.seq, &format!("this store's copy is damaged: {why}")));
-            }
+            Ok(Stored::Nothing) => self.stage(segment, base, record)?,
+            Ok(Stored::Same) => self.replay.iter_mut().for_each(|replay| replay.apply(record)),
+            Ok(Stored::Other) => self.rule_out(segment, record.seq, &differs(segment)),
+            Err(why) => self.rule_out(segment, record.seq, &format!("this store's copy is damaged: {why}")),
         }
+        Ok(())
+    }
 
+    fn stage(&mut self, segment: Segment, base: Option<Link>, record: &Record) -> Result<()> {
+        let (link, owner) = (Link { segment, last: record.seq }, segment.owner);
         let replay = match &mut self.replay {
             Some(replay) => replay,
             unstarted => unstarted.insert(Replay::before(&self.store, segment, base, record.seq)?),
@@ -135,8 +136,8 @@ impl Staging {
 
     fn put_head(&mut self, head: Link) -> Result<Adoption> {
         let thread = head.segment.owner;
-        let mut known = self.replay.take().and_then(Replay::into_summary);
-        if known.take_if(|(reached, _)| *reached != head).is_some() || known.is_none() {
+        let known = self.replay.take().and_then(Replay::into_summary).filter(|(reached, _)| *reached == head);
+        if known.is_none() {
             // The summary must come from the stored records.
             self.commit()?;
         }
@@ -176,7 +177,7 @@ impl Staging {
         self.unwritten = None;
         self.store.on_writer(move |database, batch| {
             // The payload files must stay until the commit is decided.
-            let _ = encoded.len();
+            let _kept = &encoded;
             *batch = staged.clone();
             database.check_room(0)
         })

@@ -88,7 +88,7 @@ fn wrong_head(database: &Database, key: &[u8], batch: &mut Batch) -> Result<Opti
     let Some(thread) = Fields::of(key).thread() else { return Ok(None) };
     let Some(newest) = database.newest(thread)? else { return Ok(None) };
     let is_right = or_damage(database.head(thread))?.is_ok_and(|head| head.is_some_and(|it| it.last >= newest.last));
-    if is_right || !database.tree.contains_key(key)? {
+    if is_right || !database.has(key)? {
         return Ok(None);
     }
     batch.put_head(newest)?;
@@ -99,7 +99,7 @@ fn missing_child(database: &Database, key: &[u8], batch: &mut Batch) -> Result<O
     let Some(segment) = Fields::of(key).segment() else { return Ok(None) };
     let Ok(Some(base)) = or_damage(database.base(segment))? else { return Ok(None) };
     let child = index::child_key(base, segment);
-    if database.tree.contains_key(&child)? {
+    if database.has(&child)? {
         return Ok(None);
     }
     batch.put_raw(&child, &[]);
@@ -112,7 +112,7 @@ fn stray_child(database: &Database, key: &[u8], batch: &mut Batch) -> Result<Opt
         return Ok(None);
     };
     let stands_elsewhere = or_damage(database.base(child))?.is_ok_and(|base| base != Some(Link { segment, last }));
-    if stands_elsewhere || !database.tree.contains_key(Table::Segments.at(child))? {
+    if stands_elsewhere || !database.has(Table::Segments.at(child))? {
         batch.remove(key);
         batch.mark_garbage(segment);
     }
@@ -123,7 +123,7 @@ fn stray_listing(database: &Database, key: &[u8], batch: &mut Batch) -> Result<O
     let Some(thread) = Fields::last(key, 16).thread() else { return Ok(None) };
     let Ok(summary) = or_damage(database.summary(thread))? else { return Ok(None) };
     let is_due = summary.iter().flat_map(index::summary_keys).any(|due| due.as_ref() == key);
-    if is_due || !database.tree.contains_key(key)? {
+    if is_due || !database.has(key)? {
         return Ok(None);
     }
     batch.remove(key);

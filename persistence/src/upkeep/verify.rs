@@ -99,7 +99,7 @@ impl Verifier<'_> {
     fn check_entries(&mut self, owner: ThreadId, record: &Record, replay: &Replay) -> Result<()> {
         let (database, seq) = (self.store.shared.database()?, record.seq);
         if let Some(key) = index::lookup_key(owner, record)
-            && !database.tree.contains_key(&key)?
+            && !database.has(&key)?
         {
             self.repairs.put_raw(&key, &[]);
             self.findings
@@ -107,7 +107,7 @@ impl Verifier<'_> {
         }
 
         let key = Table::Snapshots.of(owner).seq(seq);
-        if let Some(value) = database.tree.get(&key)? {
+        if let Some(value) = database.raw(&key)? {
             let stored = codec::decode::<ThreadState>(key.as_ref(), &value);
             if stored.is_ok_and(|stored| replay.state().is_none_or(|state| *state == stored)) {
                 return Ok(());
@@ -171,7 +171,7 @@ fn wrong_summary(
     let Ok(Some(due)) = or_damage(replay::summary_at(database, head, known))? else { return Ok(None) };
     let mut is_right = or_damage(database.summary(thread))?.is_ok_and(|stored| stored.as_ref() == Some(&due));
     for key in index::summary_keys(&due) {
-        is_right &= database.tree.contains_key(key)?;
+        is_right &= database.has(key)?;
     }
     if is_right {
         return Ok(None);

@@ -79,7 +79,7 @@ fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<&'de Raw
 
 impl<'a> Message<'a> {
     pub fn parse(line: &'a [u8]) -> Result<Self, Malformed> {
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
+        let line = without_bom(line);
         let refuse = |id, error| Malformed { id, error };
         // Serde would read an array as a struct's fields in order.
         if !line.trim_ascii_start().starts_with(b"{") {
@@ -99,6 +99,10 @@ impl<'a> Message<'a> {
             (id, None, _) => Err(refuse(id, Error::invalid("a message needs a `method`, or an `id` and a `result`"))),
         }
     }
+}
+
+fn without_bom(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }
 
 /// The id of a request whose line is broken or cut off further on, so that its sender does not wait for ever.
@@ -125,6 +129,9 @@ pub fn leading_id(line: &[u8]) -> Option<RequestId> {
         }
     }
 
+    // A number that ends the line may have lost digits, and would then name another request.
+    let last_digits = line.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    let line = without_bom(&line[..line.len() - last_digits]);
     let (mut id, mut has_method) = (None, false);
     let _ = serde_json::Deserializer::from_slice(line).deserialize_map(Members(&mut id, &mut has_method));
     // Without a method it may be an answer, whose id is the other side's.
@@ -235,6 +242,17 @@ mod tests {
         assert_eq!(refusal(r#"{"id":7}"#).id, Some(RequestId::Integer(7)));
         assert_eq!(refusal(r#"{"method":"m","id":7,"params":{"cut"#).id, Some(RequestId::Integer(7)));
         assert_eq!(refusal(r#"{"id":7,"result":{"cut"#).id, None);
+    }
+
+    #[test]
+    fn an_id_that_is_cut_off_is_not_taken_for_another() {
+        assert_eq!(refusal(r#"{"method":"m","id":12"#).id, None);
+        assert_eq!(refusal(r#"{"method":"m","id":12,"params":34"#).id, Some(RequestId::Integer(12)));
+    }
+
+    #[test]
+    fn an_id_is_found_behind_a_byte_order_mark() {
+        assert_eq!(leading_id("\u{feff}{\"id\":7,\"method\":\"m\",".as_bytes()), Some(RequestId::Integer(7)));
     }
 
     #[test]

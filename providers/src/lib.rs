@@ -17,6 +17,8 @@ mod wire;
 
 pub use failure::Failure;
 pub use models::{KnownModel, known_models};
+#[cfg(feature = "fuzzing")]
+pub use responses::playback;
 use rookery_domain::{Endpoint, Json, Settings, ThreadId};
 pub use stream::{ModelStream, StreamEvent};
 pub use transcript::Transcript;

@@ -3,6 +3,8 @@
 mod decode;
 mod entry;
 mod event;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod playback;
 mod request;
 mod roster;
 #[cfg(test)]

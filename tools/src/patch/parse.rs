@@ -14,13 +14,14 @@ const UPDATE: &str = "*** Update File:";
 const MOVE: &str = "*** Move to:";
 const END_OF_FILE: &str = "*** End of File";
 
+#[derive(Debug, PartialEq)]
 pub enum Operation<'a> {
     Add { path: &'a str, content: String },
     Delete { path: &'a str },
     Update { path: &'a str, move_to: Option<&'a str>, hunks: Vec<Hunk<'a>> },
 }
 
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Hunk<'a> {
     /// Lines to find one after another, such as a class and then its method, before the hunk's own.
     pub anchors: Vec<&'a str>,
@@ -28,7 +29,7 @@ pub struct Hunk<'a> {
     pub at_end_of_file: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum HunkLine<'a> {
     Context(&'a str),
     Removed(&'a str),

@@ -14,13 +14,15 @@ use rookery_domain::{Endpoint, Environment, Network, Secret};
 pub struct Connection {
     pub home: PathBuf,
     pub variables: BTreeMap<OsString, OsString>,
+    pub umask: Option<u32>,
     pub endpoints: Pool<Endpoint>,
     pub environments: Pool<Environment>,
 }
 
 impl Connection {
-    pub fn new(home: PathBuf, variables: Vec<(OsString, OsString)>) -> Self {
-        Self { home, variables: variables.into_iter().collect(), endpoints: Pool::new(), environments: Pool::new() }
+    pub fn new(home: PathBuf, variables: Vec<(OsString, OsString)>, umask: Option<u32>) -> Self {
+        let variables = variables.into_iter().collect();
+        Self { home, variables, umask, endpoints: Pool::new(), environments: Pool::new() }
     }
 
     /// An empty variable counts as not set.

@@ -96,7 +96,8 @@ impl EnvironmentPolicy {
             (self.include_only.is_empty() || matches_any(&self.include_only, name)) && !keys.is_leaked_by(name, value)
         });
         let tmpdir = variables.get(OsStr::new("TMPDIR")).map(PathBuf::from).filter(|folder| folder.is_absolute());
-        Environment { variables: variables.into_iter().collect(), shell: find_shell(connection), tmpdir }
+        let (shell, umask) = (find_shell(connection), connection.umask);
+        Environment { variables: variables.into_iter().collect(), shell, tmpdir, umask }
     }
 
     fn inherits(&self, name: &OsStr) -> bool {

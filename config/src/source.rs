@@ -35,11 +35,16 @@ struct Snapshot {
 
 impl Source {
     /// Each override is `key.path=value`. The value is TOML, or plain text where that does not parse.
-    pub fn new(home: PathBuf, env: Vec<(OsString, OsString)>, overrides: &[String]) -> Result<Self, ConfigError> {
+    pub fn new(
+        home: PathBuf,
+        env: Vec<(OsString, OsString)>,
+        umask: Option<u32>,
+        overrides: &[String],
+    ) -> Result<Self, ConfigError> {
         Ok(Self {
             config_path: home.join("config.toml"),
             auth_path: home.join("auth.json"),
-            connection: Arc::new(Connection::new(home, env)),
+            connection: Arc::new(Connection::new(home, env, umask)),
             flags: Node::from_flags(overrides)?,
             latest: Mutex::default(),
         })

@@ -52,6 +52,8 @@ pub struct Environment {
     /// A POSIX shell, by its absolute path.
     pub shell: PathBuf,
     pub tmpdir: Option<PathBuf>,
+    /// For the files that commands and patches make. Without one, the host's holds.
+    pub umask: Option<u32>,
 }
 
 impl fmt::Debug for Environment {

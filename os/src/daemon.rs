@@ -2,13 +2,14 @@
 
 use std::{
     ffi::OsStr,
-    fs::File,
-    io::{self, Read},
+    fs::{self, File},
+    io::{self, ErrorKind, Read},
+    os::unix::fs::MetadataExt,
     path::Path,
     process::{Command, Stdio},
 };
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use crate::inherited;
 
 /// Runs `program` with no environment, and waits until it calls [`report_ready`] or exits.
 /// Returns what it wrote to stderr until then.
@@ -31,7 +32,7 @@ pub fn start(program: &Path, arguments: &[&OsStr]) -> io::Result<String> {
 }
 
 /// Leaves the starter's process tree, session and descriptors, so that an app that kills its children spares this one.
-/// Call it before any thread starts or any file is opened.
+/// What else it inherited is reset. Call it before any thread starts or any file is opened.
 #[allow(unsafe_code)]
 pub fn detach() -> io::Result<()> {
     // SAFETY: the process has one thread, so the child may go on as usual, and the parent only exits.
@@ -42,18 +43,23 @@ pub fn detach() -> io::Result<()> {
         _ => unsafe { libc::_exit(0) },
     }
     rustix::process::setsid()?;
-    let open = std::fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    let open = fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
     for descriptor in open.filter(|descriptor: &i32| *descriptor > 2).collect::<Vec<_>>() {
         // SAFETY: nothing in this process owns these: they are inherited, or the listing's own, which is closed by now.
         unsafe { libc::close(descriptor) };
     }
-    let limit = getrlimit(Resource::Nofile).maximum;
-    // Each streaming agent holds a socket. Where the limit cannot be raised, fewer agents can stream.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit, maximum: limit });
-    Ok(())
+    inherited::reset()
 }
 
 /// Lets [`start`] return. What the process writes to stderr from now on is dropped.
 pub fn report_ready() -> io::Result<()> {
     Ok(rustix::stdio::dup2_stderr(File::options().write(true).open("/dev/null")?)?)
+}
+
+/// Whether an open file is known to be no longer the one at `path`.
+pub fn has_left(file: &File, path: &Path) -> bool {
+    match fs::metadata(path) {
+        Ok(there) => file.metadata().is_ok_and(|open| (open.dev(), open.ino()) != (there.dev(), there.ino())),
+        Err(cause) => matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory),
+    }
 }

@@ -5,6 +5,7 @@
 pub mod daemon;
 pub mod files;
 pub mod folder;
+pub mod inherited;
 pub mod process;
 pub mod signals;
 pub mod socket;

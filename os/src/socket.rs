@@ -59,6 +59,11 @@ pub fn connect(path: &Path) -> io::Result<BlockingStream> {
     Ok(stream)
 }
 
+/// The process at the other end.
+pub fn peer_pid(stream: &BlockingStream) -> io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(stream)?.pid.as_raw_nonzero().get().unsigned_abs())
+}
+
 pub fn into_async(stream: BlockingStream) -> io::Result<Stream> {
     stream.set_nonblocking(true)?;
     Stream::from_std(stream)

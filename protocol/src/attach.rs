@@ -20,7 +20,7 @@ pub fn socket_path(home: &Path) -> PathBuf {
 }
 
 /// What a connection brings with it. The host itself has no cwd, environment or flags.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Hello {
     /// The attaching binary's version. An idle host gives way to a newer one.
     pub version: String,
@@ -28,6 +28,10 @@ pub struct Hello {
     pub env: Vec<(OsText, OsText)>,
     /// The `-c key=value` flags, in order.
     pub overrides: Vec<String>,
+    pub umask: Option<u32>,
+    /// It has neither a low priority nor a hard resource limit. An idle host that has one gives way to it.
+    #[serde(default)]
+    pub unrestricted: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]

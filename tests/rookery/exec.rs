@@ -60,6 +60,17 @@ async fn the_prompt_may_come_from_stdin_but_not_be_missing() {
 }
 
 #[tokio::test]
+async fn what_is_piped_in_follows_the_prompt() {
+    let world = World::new().await;
+    for (piped, prompt) in [(&b"+caf\xe9\n"[..], "review this\n\n+caf\u{fffd}\n"), (b"\n", "review this")] {
+        let mut child = world.command(&["exec", "review this"]).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(piped).await.unwrap();
+        assert_eq!(Ran::wait_for(child).await.code, Some(0));
+        assert_eq!(world.user_messages()[0][0]["text"], prompt);
+    }
+}
+
+#[tokio::test]
 async fn flags_choose_the_model_folder_images_and_whether_to_keep_the_thread() {
     let world = World::new().await;
     world.write("shot.png", PNG);

@@ -12,7 +12,7 @@ async fn a_pasted_20_mb_image_is_ordinary() {
     let world = World::new().await;
     let mut app = world.app().await;
     let thread = app.thread().await;
-    let url = format!("{PNG_URL}{}", "AAAA".repeat(20_000_000 / 3));
+    let url = format!("{}AA{}", PNG_URL.trim_end_matches('='), "AAAA".repeat(20_000_000 / 3));
     app.play_with(json!({"threadId": thread, "input": [{"type": "image", "url": url}]})).await.answer();
     assert!(world.user_messages()[0][0]["image_url"] == url);
 }

@@ -8,6 +8,7 @@ mod configuration;
 mod demo;
 mod exec;
 mod handshake;
+mod images;
 mod items;
 mod kit;
 mod lists;

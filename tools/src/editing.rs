@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 use rookery_domain::{Outcome, PatchPlan};
-use rookery_os::process::Access;
+use rookery_os::{inherited::with_umask, process::Access};
 
 use crate::{
     Site, Tools,
@@ -27,7 +27,7 @@ impl Tools {
             if !targets_were_judged || (judged.within_sandbox && !within_sandbox) {
                 return Err(failure("its paths lead elsewhere than when it was checked; send it again"));
             }
-            plan.apply(&self.paths.journals, diff).map_err(failure)
+            with_umask(site.environment.umask, || plan.apply(&self.paths.journals, diff).map_err(failure))
         });
         applied.map_or_else(Outcome::Failed, |()| Outcome::Patched)
     }

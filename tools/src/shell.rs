@@ -55,6 +55,7 @@ impl Tools {
             args: vec![command.shell_flag().into(), (*command.script).into()],
             cwd: command.cwd.clone(),
             env: inherited.chain([(THREAD_VARIABLE.into(), site.thread.to_string().into())]).collect(),
+            umask: site.environment.umask,
             confinement: confined.then(|| site.confinement(&self.paths)),
         }
     }

@@ -18,6 +18,8 @@ use rookery_protocol::{
 
 /// Opening a large store after a crash can take seconds.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// A host listens only once it is ready, so it answers at once.
+const GREETING_PATIENCE: Duration = Duration::from_secs(15);
 
 /// The one process that serves a home.
 #[derive(Debug, Clone)]
@@ -41,7 +43,7 @@ impl Host {
         let unreachable = |cause| AttachError::Unreachable { home: self.home.clone(), cause };
         let deadline = Instant::now() + PATIENCE;
         while Instant::now() < deadline {
-            match self.greet(hello, loan).map_err(|cause| (cause.kind(), cause)) {
+            match self.greet(hello, loan, GREETING_PATIENCE).map_err(|cause| (cause.kind(), cause)) {
                 Ok((Welcome::Attached, stream)) => return Ok(stream),
                 Ok((Welcome::Refused { reason }, _)) => return Err(AttachError::Refused(reason)),
                 Ok((Welcome::Leaving, _))
@@ -61,12 +63,45 @@ impl Host {
         Err(unreachable(io::Error::new(ErrorKind::TimedOut, "it keeps exiting; see its log in rookery/logs")))
     }
 
-    fn greet(&self, hello: &Hello, loan: Option<&LentStdio>) -> io::Result<(Welcome, BlockingStream)> {
+    fn greet(
+        &self,
+        hello: &Hello,
+        loan: Option<&LentStdio>,
+        patience: Duration,
+    ) -> io::Result<(Welcome, BlockingStream)> {
         let stream = socket::connect(&socket_path(&self.home))?;
-        socket::send_line(&stream, &rpc::line(hello), loan)?;
-        // Byte by byte, since the goodbye may follow at once.
+        let limit = |time| stream.set_read_timeout(time).and_then(|()| stream.set_write_timeout(time));
+        limit(Some(patience))?;
         let mut line = Vec::new();
-        BufReader::with_capacity(1, &stream).read_until(b'\n', &mut line)?;
+        let answered = socket::send_line(&stream, &rpc::line(hello), loan)
+            // Byte by byte, since the goodbye may follow at once.
+            .and_then(|()| BufReader::with_capacity(1, &stream).read_until(b'\n', &mut line));
+        if answered.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::WouldBlock) {
+            let pid = socket::peer_pid(&stream)?;
+            let advice = "it is stopped or stuck. Continue or kill it: nothing is lost either way";
+            return Err(io::Error::other(format!("process {pid} has not answered for {patience:?}, so {advice}")));
+        }
+        answered?;
+        limit(None)?;
         Ok((serde_json::from_slice(&line)?, stream))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_host_that_neither_reads_nor_answers_is_named() {
+        let home = tempfile::tempdir().unwrap();
+        let path = socket_path(home.path());
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        let _silent = socket::Listener::bind(&path).unwrap();
+        let host = Host { home: home.path().into(), program: PathBuf::new() };
+        for bytes in [1, 1 << 20] {
+            let hello = Hello { overrides: vec!["x".repeat(bytes)], ..Hello::default() };
+            let error = host.greet(&hello, None, Duration::from_millis(10)).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("process {} has not answered", std::process::id())), "{error}");
+        }
     }
 }

@@ -15,12 +15,13 @@ use rookery_protocol::{
 
 use crate::{
     Client, ClientError, Event, progress,
+    prompt::{self, PromptError},
     terminal::{print_line, printable, tell, tell_part},
 };
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// What the agent is to do. If absent or `-`, it is read from stdin
+    /// What the agent is to do. What is piped to stdin is added
     prompt: Option<String>,
     /// The model, in place of the configured one
     #[arg(short, long)]
@@ -46,10 +47,8 @@ fn sandbox_modes() -> impl TypedValueParser<Value = SandboxMode> {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExecError {
-    #[error("there is no prompt: give it as an argument, or on stdin")]
-    NoPrompt,
-    #[error("cannot read the prompt from stdin: {0}")]
-    Stdin(io::Error),
+    #[error(transparent)]
+    Prompt(#[from] PromptError),
     #[error("cannot write the answer: {0}")]
     Stdout(io::Error),
     #[error("cannot listen for signals: {0}")]
@@ -66,7 +65,7 @@ pub enum ExecError {
 
 /// `client` has not shaken hands yet. Relative paths in `args` start at `cwd`.
 pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, ExecError> {
-    let mut input = vec![UserInput::text(read_prompt(args.prompt)?)];
+    let mut input = vec![UserInput::text(prompt::read(args.prompt)?)];
     input.extend(args.images.iter().map(|path| UserInput::LocalImage { path: cwd.join(path), detail: None }));
     let overrides = ThreadOverrides {
         cwd: Some(cwd.join(args.cd.unwrap_or_default()).components().collect()),
@@ -95,15 +94,6 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Exe
         _ = signals.next() => {}
     }
     Ok(code)
-}
-
-fn read_prompt(argument: Option<String>) -> Result<String, ExecError> {
-    let prompt = match argument {
-        Some(prompt) if prompt != "-" => prompt,
-        None if io::stdin().is_terminal() => return Err(ExecError::NoPrompt),
-        _ => io::read_to_string(io::stdin()).map_err(ExecError::Stdin)?,
-    };
-    if prompt.trim().is_empty() { Err(ExecError::NoPrompt) } else { Ok(prompt) }
 }
 
 fn heading(ThreadOpenResponse { thread, model, cwd, sandbox, .. }: &ThreadOpenResponse) -> String {

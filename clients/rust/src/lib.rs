@@ -4,6 +4,7 @@ mod attach;
 mod client;
 pub mod exec;
 pub mod progress;
+mod prompt;
 pub mod status;
 pub mod stdio;
 pub mod store;

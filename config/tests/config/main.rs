@@ -32,7 +32,7 @@ impl Home {
 
     fn try_source(&self, env: &[(&str, &str)], flags: &[&str]) -> Result<Source, ConfigError> {
         let env = env.iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Source::new(self.path(""), env, &flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>())
+        Source::new(self.path(""), env, None, &flags.iter().map(|&flag| flag.to_owned()).collect::<Vec<_>>())
     }
 
     fn source(&self, env: &[(&str, &str)], flags: &[&str]) -> Source {

@@ -8,6 +8,7 @@ use std::{
 };
 
 use rookery_client::{Client, Host};
+use rookery_os::inherited;
 use rookery_protocol::{VERSION, attach::Hello};
 
 use super::Outcome;
@@ -52,7 +53,9 @@ impl Invocation {
             return Err(format!("the protocol cannot carry the path {path:?}, which is not Unicode").into());
         }
         let env = process.variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        Ok(Self { host: Host { home, program }, hello: Hello { version: VERSION.into(), cwd, env, overrides } })
+        let (umask, unrestricted) = (Some(inherited::umask()), !inherited::is_restricted());
+        let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted };
+        Ok(Self { host: Host { home, program }, hello })
     }
 
     /// Attaches, and runs a front end to its end.

@@ -48,7 +48,7 @@ impl Session {
     pub fn new(host: Arc<Host>, hello: Hello) -> Result<Self, ConfigError> {
         let env = hello.env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         Ok(Self {
-            config: Source::new(host.home.0.clone(), env, &hello.overrides)?,
+            config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?,
             host,
             outbox: Arc::default(),
             peer: OnceLock::new(),

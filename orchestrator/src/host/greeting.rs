@@ -2,7 +2,10 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use rookery_os::socket::{self, Stream};
+use rookery_os::{
+    inherited,
+    socket::{self, Stream},
+};
 use rookery_protocol::{
     VERSION,
     attach::{GOODBYE, Hello, Welcome},
@@ -56,14 +59,19 @@ fn admit(host: &Arc<Host>, line: Vec<u8>) -> Result<Attached, Welcome> {
     let refuse = |reason: String| Welcome::Refused { reason };
     // Serde would quote what it cannot read, and that may be a key.
     let hello: Hello = serde_json::from_slice(&line).map_err(|_| refuse("the first line is not a greeting".into()))?;
-    let is_newer = matches!([&*hello.version, VERSION].map(Version::parse), [Ok(theirs), Ok(ours)] if theirs > ours);
+    let is_better = would_start_a_better_host(&hello);
     let session = Arc::new(Session::new(host.clone(), hello).map_err(|error| refuse(error.to_string()))?);
     let mut sessions = host.sessions.lock();
-    if sessions.take_if(|sessions| is_newer && sessions.is_empty()).is_some() {
+    if sessions.take_if(|sessions| is_better && sessions.is_empty()).is_some() {
         host.superseded.notify_one();
     }
     sessions.as_mut().ok_or(Welcome::Leaving)?.push(session.clone());
     Ok(Attached(session))
+}
+
+fn would_start_a_better_host(hello: &Hello) -> bool {
+    let [Ok(theirs), Ok(ours)] = [&*hello.version, VERSION].map(Version::parse) else { return false };
+    theirs > ours || (theirs == ours && hello.unrestricted && inherited::is_restricted())
 }
 
 impl Drop for Attached {

@@ -2,10 +2,10 @@
 
 mod greeting;
 mod logs;
+mod tenure;
 
 use std::{
-    fs::{self, File, TryLockError},
-    io,
+    fs, io,
     sync::Arc,
     thread,
     time::{Duration, Instant},
@@ -13,11 +13,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rookery_actors::Agents;
-use rookery_os::{
-    daemon, files,
-    signals::StopSignals,
-    socket::{self, Listener},
-};
+use rookery_os::{daemon, files, inherited, signals::StopSignals, socket::Listener};
 use rookery_persistence::Store;
 use rookery_protocol::{Notification, VERSION, WarningNotification, attach::socket_path};
 use rookery_tools::Tools;
@@ -27,14 +23,13 @@ use tokio::{
     time::{sleep, timeout},
 };
 
+use self::tenure::Tenure;
 use crate::{cli::Outcome, connection::Session, home::Home};
 
 /// Scripts attach once for each turn, and should find the host still there.
 const LINGER: Duration = Duration::from_secs(2);
 /// How long parking the turns, and then closing the store, may each take. Cutting either off loses nothing.
 const GRACE: Duration = Duration::from_secs(5);
-/// How long to wait for a host that holds the lock and does not answer: it is starting or stopping.
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
 const OUTAGE_CHECK: Duration = Duration::from_secs(1);
 
 pub struct Host {
@@ -50,7 +45,7 @@ pub struct Host {
 pub fn run(home: Home) -> Outcome<()> {
     daemon::detach()?;
     let in_home = |cause: io::Error| format!("cannot use the home {}: {cause}", home.0.display());
-    let Some(_lock) = lock(&home).map_err(in_home)? else { return Ok(()) };
+    let Some(tenure) = Tenure::take(&home).map_err(in_home)? else { return Ok(()) };
     logs::start(&home.logs()).map_err(in_home)?;
     let paths = home.for_tools();
     files::create_private_folder(&paths.journals).map_err(in_home)?;
@@ -61,33 +56,29 @@ pub fn run(home: Home) -> Outcome<()> {
     // One thread runs the actors: they only route, and all that is slow goes to the blocking pool. Passing each
     // delta between threads would cost more than the delta.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let outcome = runtime.block_on(serve(home, store, tools));
+    let outcome = runtime.block_on(async {
+        tokio::select! {
+            outcome = serve(home, &tenure, store, tools) => outcome,
+            never = tenure.watch() => never,
+        }
+    });
     runtime.shutdown_timeout(GRACE);
     outcome
 }
 
-/// Gives nothing if another host serves the home.
-fn lock(home: &Home) -> io::Result<Option<File>> {
-    files::create_private_folder(&home.host())?;
-    let (file, deadline) = (files::private_file().open(home.lock())?, Instant::now() + LOCK_PATIENCE);
-    while Instant::now() < deadline {
-        match file.try_lock() {
-            Ok(()) => return Ok(Some(file)),
-            Err(TryLockError::Error(cause)) => return Err(cause),
-            Err(TryLockError::WouldBlock) if socket::connect(&socket_path(&home.0)).is_ok() => return Ok(None),
-            Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(2)),
-        }
-    }
-    Err(io::Error::other(format!("another process holds {} and does not answer", home.lock().display())))
-}
-
-async fn serve(home: Home, store: Store, tools: Tools) -> Outcome<()> {
+async fn serve(home: Home, tenure: &Tenure, store: Store, tools: Tools) -> Outcome<()> {
+    tenure.exit_if_lost();
     let socket = socket_path(&home.0);
     let listener =
         Listener::bind(&socket).map_err(|cause| format!("cannot listen at {}: {cause}", socket.display()))?;
     let mut signals = StopSignals::listen()?;
     let (agents, mut supervisor) = Agents::start(store.clone(), tools, home.lives()).await?;
     tracing::info!(version = VERSION, pid = std::process::id(), sandbox = ?agents.sandbox(), "the host started");
+    if inherited::is_restricted() {
+        tracing::warn!(
+            "its starter's low priority or hard resource limits cannot be lifted, and hold for all commands"
+        );
+    }
     daemon::report_ready()?;
 
     let sessions = Mutex::new(Some(Vec::new()));
@@ -105,17 +96,19 @@ async fn serve(home: Home, store: Store, tools: Tools) -> Outcome<()> {
             },
             Some(_) = connections.join_next() => {}
             () = sleep(LINGER), if connections.is_empty() => break "its last client has gone",
-            () = host.superseded.notified() => break "a newer release takes over",
+            () = host.superseded.notified() => break "a newer or less restricted host takes over",
             _ = signals.next() => break "a signal",
             _ = &mut supervisor => break "its supervisor died",
         }
     };
 
+    tenure.exit_if_lost();
     tracing::info!(reason, "the host stops");
     let _ = fs::remove_file(socket);
     drop(listener);
     connections.shutdown().await;
     let _ = timeout(GRACE, host.agents.come_to_rest()).await;
+    tenure.exit_if_lost();
     let _ = timeout(GRACE, store.close()).await;
     Ok(())
 }

@@ -1,11 +1,16 @@
 //! From a request's input to a stored message. What no model would take is refused here, since a message stays in
 //! its thread's every later request.
 
-use std::{fs, io, path::Path, sync::Arc};
+use std::{
+    fs,
+    io::{self, Read},
+    path::Path,
+    sync::Arc,
+};
 
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{Engine, engine::general_purpose::STANDARD, read::DecoderReader};
 use rookery_domain::{ItemId, Part, Span, UserMessage, wire};
-use rookery_protocol::{TextElement, UserInput, rpc};
+use rookery_protocol::{Text, TextElement, UserInput, rpc};
 
 use crate::connection::Session;
 
@@ -14,6 +19,8 @@ const MAX_TEXT_BYTES: usize = 16 << 20;
 /// As `data:` URLs, which are a third larger than their files.
 const MAX_IMAGE_BYTES: usize = 96 << 20;
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// Enough of an image to tell its type.
+const SIGNATURE_BYTES: u64 = 48;
 
 pub async fn message(
     session: &Session,
@@ -52,9 +59,19 @@ async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {
             Part::Text { text, spans: text_elements.into_iter().map(span).collect() }
         }
         UserInput::Image { url, detail } => {
-            if !["data:image/", "https://", "http://"].iter().any(|scheme| url.starts_with(scheme)) {
-                return Err(rpc::Error::invalid("an image's `url` must start with data:image/, https:// or http://"));
-            }
+            let url = match url {
+                _ if url.starts_with("https://") || url.starts_with("http://") => url,
+                _ if url.starts_with("data:image/") => {
+                    let checked = tokio::task::spawn_blocking(|| checked_data_url(url)).await;
+                    let unreadable = |cause| rpc::Error::invalid(format!("cannot read an image's data: URL: {cause}"));
+                    checked.map_err(rpc::Error::internal)?.map_err(unreadable)?
+                }
+                _ => {
+                    return Err(rpc::Error::invalid(
+                        "an image's `url` must start with data:image/, https:// or http://",
+                    ));
+                }
+            };
             Part::Image { url, path: None, detail: detail.and_then(wire::name_of) }
         }
         UserInput::LocalImage { path, detail } => {
@@ -78,8 +95,24 @@ fn data_url(file: &Path) -> io::Result<String> {
         return Err(io::Error::other(format!("it is larger than {} MiB", (MAX_IMAGE_BYTES / 4 * 3) >> 20)));
     }
     let bytes = fs::read(file)?;
-    let kind = infer::get(&bytes).map(|kind| kind.mime_type()).filter(|kind| IMAGE_TYPES.contains(kind));
-    let mut url = format!("data:{};base64,", kind.ok_or_else(|| io::Error::other("it is not PNG, JPEG, GIF or WebP"))?);
+    let mut url = data_url_start(&bytes)?;
     STANDARD.encode_string(bytes, &mut url);
     Ok(url)
+}
+
+/// A wrong media type is put right, since some providers refuse it.
+fn checked_data_url(url: Text) -> io::Result<Text> {
+    let (_, encoded) = url.split_once(";base64,").ok_or_else(|| io::Error::other("it is not in base64"))?;
+    let (mut bytes, mut head) = (DecoderReader::new(encoded.as_bytes(), &STANDARD), Vec::new());
+    let decoded = bytes.by_ref().take(SIGNATURE_BYTES).read_to_end(&mut head);
+    decoded
+        .and_then(|_| io::copy(&mut bytes, &mut io::sink()))
+        .map_err(|_| io::Error::other("its base64 is broken"))?;
+    let start = data_url_start(&head)?;
+    Ok(if url.starts_with(&start) { url } else { (start + encoded).into() })
+}
+
+fn data_url_start(image: &[u8]) -> io::Result<String> {
+    let kind = infer::get(image).map(|kind| kind.mime_type()).filter(|kind| IMAGE_TYPES.contains(kind));
+    Ok(format!("data:{};base64,", kind.ok_or_else(|| io::Error::other("it is not PNG, JPEG, GIF or WebP"))?))
 }

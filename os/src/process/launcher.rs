@@ -59,7 +59,7 @@ impl Launcher {
 }
 
 fn start_helper(command: Command, mode: Option<Mode>, baselines: &Mutex<Baselines>) -> io::Result<Starting> {
-    let Command { program, args, cwd, env, confinement } = command;
+    let Command { program, args, cwd, env, umask, confinement } = command;
     let cwd = std::path::absolute(&cwd).step(format_args!("enter the working folder {}", cwd.display()))?;
     let plan = match (confinement, mode) {
         (None, _) => None,
@@ -69,7 +69,7 @@ fn start_helper(command: Command, mode: Option<Mode>, baselines: &Mutex<Baseline
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         }
     };
-    let request = Request { program: Some(Program { path: program.into(), args, cwd: cwd.into(), env }), plan };
+    let request = Request { program: Some(Program { path: program.into(), args, cwd: cwd.into(), env, umask }), plan };
 
     let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
     let (output, helpers_output) = io::pipe().step("make the command's output pipe")?;

@@ -17,6 +17,7 @@ use std::path::PathBuf;
 
 pub use child::Child;
 pub use helper::become_helper_if_asked;
+pub(crate) use helper::restore_default_signals;
 pub use launcher::Launcher;
 pub use plan::Access;
 
@@ -39,6 +40,8 @@ pub struct Command {
     pub cwd: PathBuf,
     /// The whole environment: nothing is inherited.
     pub env: Vec<(OsString, OsString)>,
+    /// Without one, it has this process's.
+    pub umask: Option<u32>,
     pub confinement: Option<Confinement>,
 }
 

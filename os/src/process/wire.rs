@@ -32,6 +32,7 @@ pub struct Program {
     pub args: Vec<OsString>,
     pub cwd: OsString,
     pub env: Vec<(OsString, OsString)>,
+    pub umask: Option<u32>,
 }
 
 pub type Start = Result<()>;

@@ -87,7 +87,8 @@ fn host(script: &str, confined: bool) -> io::Result<()> {
     });
     let (args, env) = (vec!["-c".into(), script.into()], std::env::vars_os().collect());
     crate::runtime().block_on(async {
-        let mut child = Launcher::probe().spawn(Command { program: "sh".into(), args, cwd, env, confinement }).await?;
+        let mut child =
+            Launcher::probe().spawn(Command { program: "sh".into(), args, cwd, env, umask: None, confinement }).await?;
         let mut buffer = [0; 256];
         while let length @ 1.. = child.read(&mut buffer).await? {
             io::stdout().write_all(&buffer[..length])?;

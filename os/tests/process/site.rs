@@ -84,6 +84,7 @@ impl Site {
             args: vec!["-c".into(), script.into()],
             cwd: self.cwd.clone(),
             env: env.map(|(name, value)| (name.into(), value)).into(),
+            umask: None,
             confinement: self.confinement.clone(),
         }
     }

@@ -16,6 +16,7 @@ use tokio::process::{Child, Command};
 use super::{App, column, is_running, processes_where, send_signal, within_patience};
 
 pub const API_KEY: &str = "sk-scripted-0123456789";
+const BINARY: &str = env!("CARGO_BIN_EXE_rookery");
 
 /// Dropping it kills its host and removes its folders.
 pub struct World {
@@ -60,7 +61,16 @@ impl World {
 
     /// The binary, with piped output, no stdin, and nothing of our environment but `PATH`.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_rookery"));
+        self.program(BINARY, arguments)
+    }
+
+    /// The same, started by a shell after `prelude`.
+    pub fn command_after(&self, prelude: &str, arguments: &[&str]) -> Command {
+        self.program("sh", &[&["-ec", &format!("{prelude}; exec \"$0\" \"$@\""), BINARY], arguments].concat())
+    }
+
+    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(program);
         command.args(arguments).current_dir(&self.work).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());

@@ -31,6 +31,7 @@ use std::os::unix::net::UnixStream;
 use super::wire::{self, End, Ended, HELPER_FLAG, HELPER_NAME, Request, Start};
 use broker::Broker;
 use signals::Signals;
+pub(crate) use signals::restore_defaults as restore_default_signals;
 
 /// Call first thing in `main`, before any runtime or thread. Returns at once, unless this process was started as a
 /// command's helper; then it never returns.

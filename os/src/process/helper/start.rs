@@ -10,10 +10,11 @@ use std::process::exit;
 
 use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
 use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
-use rustix::process::{Pid, Resource, Rlimit, getpid, getrlimit, set_child_subreaper, setrlimit};
+use rustix::process::{Pid, Resource, getpid, set_child_subreaper};
 
 use super::signals::{self, Signals};
 use super::{capabilities, files, mounts, namespaces, syscalls, tree};
+use crate::inherited;
 use crate::process::failure::{Failure, Result, Step, checked};
 use crate::process::plan::{Mode, Plan};
 use crate::process::wire::{self, Program, Request};
@@ -96,9 +97,7 @@ fn clean_up() -> Result<()> {
     rustix::process::setsid().step("start a session")?;
     rustix::stdio::dup2_stdin(File::open("/dev/null").step("open /dev/null")?).step("close the input")?;
     rustix::stdio::dup2_stderr(io::stdout()).step("merge the outputs")?;
-    let maximum = getrlimit(Resource::Nofile).maximum;
-    let current = Some(maximum.unwrap_or(u64::MAX).min(USUAL_DESCRIPTOR_LIMIT));
-    setrlimit(Resource::Nofile, Rlimit { current, maximum }).step("lower the descriptor limit")?;
+    inherited::set_soft_limit(Resource::Nofile, USUAL_DESCRIPTOR_LIMIT).step("lower the descriptor limit")?;
     signals::restore_defaults().step("reset signals")
 }
 
@@ -112,6 +111,9 @@ fn confine(plan: &Plan, helpers: [Pid; 2]) -> Result<Option<OwnedFd>> {
 /// Returns only if it fails.
 fn execute(program: &Program) -> Result<()> {
     rustix::process::chdir(&program.cwd).step(format_args!("enter the working folder {}", program.cwd.display()))?;
+    if let Some(mask) = program.umask {
+        inherited::set_umask(mask);
+    }
     let mut command = std::process::Command::new(&program.path);
     command.args(&program.args).env_clear().envs(program.env.iter().map(|(name, value)| (name, value)));
     Err(command.exec()).step(format_args!("run {}", program.path.display()))

@@ -173,3 +173,12 @@ async fn a_host_does_not_bring_its_deleted_home_back() {
     eventually("the host to exit", async || world.hosts().is_empty()).await;
     assert!(!world.home.exists());
 }
+
+#[tokio::test]
+async fn a_host_that_cannot_start_is_one_error_with_its_cause() {
+    let world = World::new().await;
+    world.write("../home/rookery/store/format", "nonsense");
+    let ran = world.run(&["status"]).await;
+    assert_eq!((ran.code, ran.stderr.matches("error: ").count()), (Some(1), 1), "{}", ran.stderr);
+    assert_has(&ran.stderr, "the file `format` holds no number");
+}

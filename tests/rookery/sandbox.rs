@@ -91,3 +91,30 @@ async fn a_patch_cannot_leave_the_sandbox_through_a_link() {
     assert_eq!(column(&played.items_of("fileChange"), "/status"), ["declined", "declined", "completed"]);
     assert_eq!((world.read("link/file"), world.read(".git/config")), (None, None));
 }
+
+#[tokio::test]
+async fn a_patch_cannot_show_a_hidden_file() {
+    const SECRET: &str = "only-in-auth-json";
+    let world = World::new().await;
+    let content = format!("{{\n\"note\": \"{SECRET}\"\n}}\n");
+    world.write("../home/auth.json", &content);
+    std::os::unix::fs::symlink(world.home.join("auth.json"), world.work.join("link")).unwrap();
+    let operations = [
+        "Update File: ../home/auth.json\n@@\n \"note\": \"only-in-auth\"\n+a near miss is quoted",
+        "Update File: ../home/auth.json\n*** Move to: copy\n@@\n {\n+moved",
+        "Update File: link\n@@\n {\n+through a link",
+        "Delete File: ../home/auth.json",
+        "Add File: ../home/auth.json\n+replaced",
+    ];
+    let patches = operations.map(|operation| Step::patch(format!("*** Begin Patch\n*** {operation}\n*** End Patch")));
+    let mut app = world.app().await;
+    for sandbox in ["read-only", "workspace-write"] {
+        let thread = app.thread_with(json!({"sandbox": sandbox, "approvalPolicy": "never"})).await;
+        let played = app.play(&thread, &patches).await;
+        assert_eq!(world.tool_results().len(), patches.len());
+        world.tool_results().iter().for_each(|result| assert_has(result, "the sandbox hides this path"));
+        let shown = json!([world.last_request(), played.events]).to_string();
+        assert!(!shown.contains(SECRET), "{shown}");
+    }
+    assert_eq!((world.read("../home/auth.json"), world.read("copy")), (Some(content), None));
+}

@@ -54,7 +54,9 @@ impl Host {
                     let arguments = [HOST_COMMAND.as_ref(), self.home.as_os_str()];
                     let complaint = daemon::start(&self.program, &arguments).map_err(unreachable)?;
                     if !complaint.is_empty() {
-                        return Err(AttachError::Refused(complaint));
+                        // The host has labelled it for a terminal, as our caller will.
+                        let reason = complaint.strip_prefix("error: ").unwrap_or(&complaint);
+                        return Err(AttachError::Refused(reason.to_owned()));
                     }
                 }
                 Err((_, cause)) => return Err(unreachable(cause)),

@@ -21,5 +21,6 @@ mod sandbox;
 mod store;
 mod supervision;
 mod threads;
+mod threads_command;
 mod tools;
 mod turns;

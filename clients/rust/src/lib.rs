@@ -2,13 +2,24 @@
 
 mod attach;
 mod client;
+pub mod compare;
+mod error;
 pub mod exec;
+mod flags;
+mod ids;
+mod layout;
+mod listener;
 pub mod progress;
 mod prompt;
 pub mod status;
 pub mod stdio;
+mod stopping;
 pub mod store;
 pub mod terminal;
+pub mod threads;
+mod turn;
+mod units;
 
 pub use attach::{AttachError, Host};
 pub use client::{Client, ClientError, Event};
+pub use error::CommandError;

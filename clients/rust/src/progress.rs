@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rookery_protocol::{
-    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, ToolStatus,
+    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, ThreadId, ToolStatus,
 };
 
 const SHOWN_OUTPUT_LINES: usize = 10;
@@ -12,25 +12,46 @@ const SHOWN_LINE_CHARS: usize = 200;
 /// None for most notifications, deltas among them. Paths are shown from `cwd`. The text is not yet printable.
 pub fn lines(notification: &Notification, cwd: &Path) -> Vec<String> {
     match notification {
-        Notification::ItemStarted(started) => match &started.item.body {
-            ItemBody::CommandExecution(command) => vec![format!("$ {}", headline(command))],
-            _ => Vec::new(),
-        },
-        Notification::ItemCompleted(completed) => match &completed.item.body {
-            ItemBody::UserMessage { .. } => Vec::new(),
-            ItemBody::AgentMessage(message) => message.text.lines().map(str::to_owned).collect(),
-            ItemBody::Reasoning { summary, .. } => {
-                let thoughts = summary.iter().flat_map(|part| part.lines()).filter(|line| !line.is_empty());
-                thoughts.map(|line| format!("thinking: {line}")).collect()
-            }
-            ItemBody::CommandExecution(command) => command_result(command),
-            ItemBody::FileChange { changes, status } => {
-                changes.iter().map(|change| file_change(change, *status, cwd)).collect()
-            }
-        },
+        Notification::ItemStarted(started) => announcement(&started.item.body).into_iter().collect(),
+        Notification::ItemCompleted(completed) => outcome(&completed.item.body, cwd),
         Notification::Error(failure) if failure.will_retry => vec![format!("retrying: {}", failure.error.message)],
         Notification::Warning(warning) => vec![format!("warning: {}", warning.message)],
         _ => Vec::new(),
+    }
+}
+
+/// Whose [`lines`] they are. A thread's followers also hear the tools of its variants and sub-agents.
+pub(crate) fn thread(notification: &Notification) -> Option<ThreadId> {
+    match notification {
+        Notification::ItemStarted(started) => Some(started.thread_id),
+        Notification::ItemCompleted(completed) => Some(completed.thread_id),
+        Notification::Error(failure) => Some(failure.thread_id),
+        Notification::Warning(warning) => warning.thread_id,
+        _ => None,
+    }
+}
+
+/// What an item that has started is about to do.
+pub(crate) fn announcement(item: &ItemBody) -> Option<String> {
+    match item {
+        ItemBody::CommandExecution(command) => Some(format!("$ {}", headline(command))),
+        _ => None,
+    }
+}
+
+/// What came of an item that has completed.
+pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
+    match item {
+        ItemBody::UserMessage { .. } => Vec::new(),
+        ItemBody::AgentMessage(message) => message.text.lines().map(str::to_owned).collect(),
+        ItemBody::Reasoning { summary, .. } => {
+            let thoughts = summary.iter().flat_map(|part| part.lines()).filter(|line| !line.is_empty());
+            thoughts.map(|line| format!("thinking: {line}")).collect()
+        }
+        ItemBody::CommandExecution(command) => command_result(command),
+        ItemBody::FileChange { changes, status } => {
+            changes.iter().map(|change| file_change(change, *status, cwd)).collect()
+        }
     }
 }
 
@@ -45,16 +66,22 @@ fn headline(command: &CommandExecution) -> String {
 
 /// The last line names the command again, since several may run at once.
 fn command_result(command: &CommandExecution) -> Vec<String> {
-    let output: Vec<&str> = command.aggregated_output.as_deref().unwrap_or_default().lines().collect();
-    let (left_out, shown) = output.split_at(output.len().saturating_sub(SHOWN_OUTPUT_LINES));
-    let gap = (!left_out.is_empty()).then(|| format!("  | … {} of {} lines left out", left_out.len(), output.len()));
     let ending = match (command.status, command.exit_code) {
         (ToolStatus::Declined, _) => "not run".to_owned(),
         (ToolStatus::Failed, None | Some(0)) => "failed".to_owned(),
         (_, code) => format!("exit {}", code.unwrap_or_default()),
     };
-    let shown = shown.iter().map(|line| format!("  | {}", shortened(line)));
-    gap.into_iter().chain(shown).chain([format!("  {ending}: {}", headline(command))]).collect()
+    let mut lines = output_tail(command.aggregated_output.as_deref().unwrap_or_default());
+    lines.push(format!("  {ending}: {}", headline(command)));
+    lines
+}
+
+/// The last lines that a command wrote.
+pub(crate) fn output_tail(output: &str) -> Vec<String> {
+    let output: Vec<&str> = output.lines().collect();
+    let (left_out, shown) = output.split_at(output.len().saturating_sub(SHOWN_OUTPUT_LINES));
+    let gap = (!left_out.is_empty()).then(|| format!("  | … {} of {} lines left out", left_out.len(), output.len()));
+    gap.into_iter().chain(shown.iter().map(|line| format!("  | {}", shortened(line)))).collect()
 }
 
 fn file_change(change: &FileUpdateChange, status: ToolStatus, cwd: &Path) -> String {

@@ -23,7 +23,7 @@ pub enum PromptError {
 }
 
 /// The argument, followed by whatever is piped in. Only the argument `-` reads a terminal.
-pub fn read(argument: Option<String>) -> Result<String, PromptError> {
+pub fn read(argument: Option<String>) -> Result<Option<String>, PromptError> {
     let asks_for_stdin = argument.as_deref() == Some("-");
     let piped = match (io::stdin().is_terminal(), asks_for_stdin) {
         (true, false) => String::new(),
@@ -31,7 +31,7 @@ pub fn read(argument: Option<String>) -> Result<String, PromptError> {
     };
     let parts = argument.filter(|_| !asks_for_stdin).into_iter().chain([piped]);
     let prompt = parts.filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n");
-    if prompt.is_empty() { Err(PromptError::Missing) } else { Ok(prompt) }
+    Ok(Some(prompt).filter(|prompt| !prompt.is_empty()))
 }
 
 fn read_stdin(explains_wait: bool) -> io::Result<String> {

@@ -9,7 +9,9 @@ use serde_json::json;
 
 use crate::{
     Client, ClientError,
+    layout::Node,
     terminal::{print_line, printable},
+    units::{count, duration, size},
 };
 
 #[derive(Debug, clap::Args)]
@@ -70,11 +72,9 @@ fn draw(status: &ServerStatusResponse) -> String {
         Node::leaf(format!("{}: follows {threads}, {unread} unread", connection.client))
     });
 
-    let mut lines = vec![heading];
-    Node::new("root".into(), [log, scheduler, threads]).draw("", "", &mut lines);
-    lines.push(String::new());
-    Node::new("connections".into(), clients).draw("", "", &mut lines);
-    printable(&lines.join("\n"))
+    let (root, clients) =
+        (Node::new("root".into(), [log, scheduler, threads]), Node::new("connections".into(), clients));
+    printable(&format!("{heading}\n{}\n\n{}", root.draw(), clients.draw()))
 }
 
 fn thread(thread: &ThreadNode) -> Node {
@@ -100,47 +100,6 @@ fn thread(thread: &ThreadNode) -> Node {
         ChildKind::Patch => "patch".to_owned(),
     });
     Node::new(format!("{}: {}", thread.thread_id, facts.join(", ")), failure.chain(children).map(Node::leaf))
-}
-
-struct Node {
-    label: String,
-    children: Vec<Node>,
-}
-
-impl Node {
-    fn new(label: String, children: impl IntoIterator<Item = Self>) -> Self {
-        Self { label, children: children.into_iter().collect() }
-    }
-
-    fn leaf(label: String) -> Self {
-        Self::new(label, [])
-    }
-
-    fn draw(&self, branch: &str, indent: &str, lines: &mut Vec<String>) {
-        lines.push(format!("{branch}{}", self.label.replace('\n', " ")));
-        for (position, child) in self.children.iter().enumerate() {
-            let (branch, stem) =
-                if position + 1 == self.children.len() { ("└── ", "    ") } else { ("├── ", "│   ") };
-            child.draw(&format!("{indent}{branch}"), &format!("{indent}{stem}"), lines);
-        }
-    }
-}
-
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-pub(crate) fn size(bytes: u64) -> String {
-    let unit = [(1e9, "GB"), (1e6, "MB"), (1e3, "kB")].into_iter().find(|(unit, _)| bytes as f64 >= *unit);
-    unit.map_or_else(|| format!("{bytes} B"), |(unit, name)| format!("{:.1} {name}", bytes as f64 / unit))
-}
-
-fn duration(milliseconds: u64) -> String {
-    match milliseconds / 1000 {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        seconds => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
-    }
 }
 
 #[cfg(test)]

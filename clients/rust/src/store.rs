@@ -15,8 +15,8 @@ use rookery_protocol::{
 
 use crate::{
     Client, ClientError,
-    status::{count, size},
     terminal::{print_line, printable, tell},
+    units::{count, size},
 };
 
 /// The command ran to its end, but some threads had problems. A failure is 1, and bad arguments are 2.

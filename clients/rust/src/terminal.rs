@@ -1,6 +1,8 @@
 //! Showing text that models and commands wrote, without letting it drive the terminal.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
 
 /// Spells out each character that could move the cursor, start an escape code or reorder the line.
 pub fn printable(text: &str) -> String {
@@ -31,6 +33,25 @@ pub fn print_line(line: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     writeln!(stdout, "{line}")?;
     stdout.flush()
+}
+
+/// Writes a line to stdout, made printable.
+pub fn show(line: &str) -> io::Result<()> {
+    print_exactly(&format!("{}\n", printable(line)))
+}
+
+pub(crate) fn show_json(value: &impl Serialize) -> io::Result<()> {
+    print_exactly(&format!("{}\n", serde_json::to_string_pretty(value)?))
+}
+
+/// Writes to stdout, and changes nothing unless that is a terminal. A reader such as `head` may leave early.
+pub(crate) fn print_exactly(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    let text = if stdout.is_terminal() { &printable(text) } else { text };
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
 }
 
 #[cfg(test)]

@@ -5,10 +5,10 @@ mod invocation;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
 
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{Arg, ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{exec, status, stdio, store, terminal};
+use rookery_client::{compare, exec, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{home::Home, host};
@@ -55,6 +55,14 @@ enum Command {
         #[arg(long = "analytics-default-enabled", hide = true, action = ArgAction::SetTrue)]
         _analytics: bool,
     },
+    /// Try several approaches at once, let a check judge them, and keep the best
+    #[command(mut_args(Flags::reach_subcommands))]
+    Compare {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: compare::Args,
+    },
     /// Watch agents at work in a temporary repository. Needs no key and no network
     Demo,
     /// Run one turn, and print its answer
@@ -69,6 +77,14 @@ enum Command {
     /// Verify, export, import or shrink the store of threads
     #[command(subcommand)]
     Store(store::Command),
+    /// List, show, resume, fork, rewind and archive threads
+    #[command(mut_args(Flags::reach_subcommands))]
+    Threads {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: threads::Args,
+    },
     #[command(name = HOST_COMMAND, hide = true)]
     Host { home: PathBuf },
 }
@@ -90,6 +106,14 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::AppServer { flags, .. }) => {
             let Invocation { host, hello } = invoke(process, flags)?;
             stdio::serve(&host, &hello)?;
+        }
+        Some(Command::Compare { flags, args }) => {
+            let invocation = invoke(process, flags)?;
+            return invocation.with_client(|client| compare::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::Threads { flags, args }) => {
+            let invocation = invoke(process, flags)?;
+            return invocation.with_client(|client| threads::run(args, client, &invocation.hello.cwd));
         }
         Some(Command::Demo) => return demo::run(process),
         Some(Command::Exec { flags, args }) => {
@@ -116,6 +140,11 @@ fn print_version(as_codex: bool) -> std::io::Result<()> {
 }
 
 impl Flags {
+    /// Lets them stand after a second word too, as in `threads resume ID -c …`.
+    fn reach_subcommands(arg: Arg) -> Arg {
+        if ["config", "enable", "disable"].contains(&arg.get_id().as_str()) { arg.global(true) } else { arg }
+    }
+
     fn overrides(&self) -> impl Iterator<Item = String> {
         let switch = |is_on| move |name| format!("features.{name}={is_on}");
         self.config

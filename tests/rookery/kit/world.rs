@@ -83,6 +83,20 @@ impl World {
         Ran::of(&mut self.command(arguments)).await
     }
 
+    /// The stdout of a command that must exit with 0.
+    pub async fn succeed(&self, arguments: &[&str]) -> String {
+        let ran = self.run(arguments).await;
+        assert_eq!(ran.code, Some(0), "{arguments:?}: {}{}", ran.stdout, ran.stderr);
+        ran.stdout
+    }
+
+    /// The stderr of a command that must exit with 1.
+    pub async fn fail(&self, arguments: &[&str]) -> String {
+        let ran = self.run(arguments).await;
+        assert_eq!(ran.code, Some(1), "{arguments:?}: {}{}", ran.stdout, ran.stderr);
+        ran.stderr
+    }
+
     /// `rookery app-server`, after the handshake.
     pub async fn app(&self) -> App {
         App::start(&mut self.command(&["app-server"])).await

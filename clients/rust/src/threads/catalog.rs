@@ -1,0 +1,108 @@
+//! Looking threads and their turns up.
+
+use rookery_protocol::{
+    ActiveFlag, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams, ThreadStatus,
+    ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions, UserInput,
+};
+
+use crate::{
+    Client, ClientError, CommandError,
+    ids::{Ids, PAGE_SIZE, all_pages},
+    layout::fitted,
+};
+
+const TITLE_COLUMNS: usize = 60;
+
+/// Every thread that has a message or a name.
+pub struct Catalog {
+    pub current: Vec<Thread>,
+    pub archived: Vec<Thread>,
+    pub ids: Ids,
+}
+
+impl Catalog {
+    pub async fn read(client: &Client) -> Result<Self, ClientError> {
+        let all = |archived| all_pages(client, move |cursor| ThreadListParams { cursor, ..listing(archived) });
+        let (current, archived) = tokio::try_join!(all(false), all(true))?;
+        let ids = Ids::new("thread", current.iter().chain(&archived).map(|thread| (thread.id, full_title(thread))));
+        Ok(Self { current, archived, ids })
+    }
+}
+
+/// Asks for threads of every kind.
+pub fn listing(archived: bool) -> ThreadListParams {
+    let source_kinds = Some(["vscode", "exec", "subAgent"].map(str::to_owned).into());
+    ThreadListParams { archived: Some(archived), source_kinds, limit: Some(PAGE_SIZE), ..<_>::default() }
+}
+
+/// A whole id needs no search, and may name a thread that is in no list.
+pub async fn find(client: &Client, prefix: &str) -> Result<ThreadId, CommandError> {
+    match prefix.parse() {
+        Ok(id) => Ok(id),
+        Err(_) => Catalog::read(client).await?.ids.find(prefix),
+    }
+}
+
+pub async fn read(client: &Client, thread_id: ThreadId) -> Result<Thread, ClientError> {
+    Ok(client.request(ThreadReadParams { thread_id, include_turns: None }).await?.thread)
+}
+
+pub fn title(thread: &Thread) -> String {
+    fitted(full_title(thread), TITLE_COLUMNS)
+}
+
+fn full_title(thread: &Thread) -> &str {
+    thread.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(&thread.preview)
+}
+
+/// Oldest first.
+pub async fn turns(client: &Client, thread_id: ThreadId, view: ItemsView) -> Result<Vec<Turn>, ClientError> {
+    let options = TurnsPageOptions { limit: None, sort_direction: Some(SortDirection::Asc), items_view: Some(view) };
+    all_pages(client, |cursor| ThreadTurnsListParams { thread_id, cursor, options: options.clone() }).await
+}
+
+pub async fn last_turn(client: &Client, thread_id: ThreadId) -> Result<Option<Turn>, ClientError> {
+    let options = TurnsPageOptions { limit: Some(1), sort_direction: None, items_view: Some(ItemsView::NotLoaded) };
+    Ok(client.request(ThreadTurnsListParams { thread_id, cursor: None, options }).await?.data.pop())
+}
+
+/// The turn with this number, counted from 1, or with an id that starts so. Ids start with a zero, and numbers do not.
+pub fn find_turn(turns: &[Turn], wanted: &str) -> Result<TurnId, CommandError> {
+    match wanted.parse::<usize>() {
+        Ok(number) if wanted == "0" || !wanted.starts_with('0') => {
+            let turn = number.checked_sub(1).and_then(|position| turns.get(position));
+            let unknown = || format!("there is no turn {number}: the thread has {}, counted from 1", turns.len());
+            turn.map(|turn| turn.id).ok_or_else(|| CommandError::Usage(unknown()))
+        }
+        _ => Ids::new("turn", turns.iter().map(|turn| (turn.id, prompt_of(turn)))).find(wanted),
+    }
+}
+
+fn prompt_of(turn: &Turn) -> &str {
+    if let Some(ItemBody::UserMessage { content, .. }) = turn.items.first().map(|item| &item.body)
+        && let Some(UserInput::Text { text, .. }) = content.first()
+    {
+        return text;
+    }
+    ""
+}
+
+/// One word for what a thread is doing, or for how its last turn ended if that was badly.
+pub fn state(thread: &Thread, last_turn: Option<&Turn>) -> &'static str {
+    match (&thread.status, last_turn.map(|turn| turn.status)) {
+        (ThreadStatus::SystemError, _) => "quarantined",
+        (ThreadStatus::Active { active_flags }, _) if active_flags.contains(&ActiveFlag::WaitingOnApproval) => "asking",
+        (ThreadStatus::Active { .. }, _) => "running",
+        (_, Some(TurnStatus::InProgress)) => "parked",
+        (_, Some(TurnStatus::Failed)) => "failed",
+        (_, Some(TurnStatus::Interrupted)) => "interrupted",
+        (_, Some(TurnStatus::Completed) | None) => "idle",
+    }
+}
+
+/// Whether the thread has an unfinished turn that nothing works on.
+pub async fn is_parked(client: &Client, thread_id: ThreadId) -> Result<bool, ClientError> {
+    // In this order, a turn that ends in between does not look parked.
+    let is_active = matches!(read(client, thread_id).await?.status, ThreadStatus::Active { .. });
+    Ok(!is_active && last_turn(client, thread_id).await?.is_some_and(|turn| turn.status == TurnStatus::InProgress))
+}

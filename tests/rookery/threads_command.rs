@@ -1,0 +1,94 @@
+//! `rookery threads`.
+
+use crate::kit::*;
+
+async fn threads(world: &World, arguments: &[&str]) -> String {
+    world.succeed(&[&["threads"], arguments].concat()).await
+}
+
+/// A thread of `exec`, which may write and asks nobody. Returns its id.
+async fn exec(world: &World, prompt: &str) -> String {
+    let ran = world.run(&["exec", "-s", "workspace-write", prompt]).await;
+    ran.stderr.split_whitespace().nth(1).unwrap().to_owned()
+}
+
+async fn turn_count(world: &World, id: &str) -> usize {
+    let thread: Value = serde_json::from_str(&threads(world, &["show", id, "--json"]).await).unwrap();
+    thread["turns"].as_array().unwrap().len()
+}
+
+#[tokio::test]
+async fn threads_are_listed_with_ids_that_are_enough_to_name_them() {
+    let world = World::new().await;
+    let ids = [exec(&world, "first \x1b[2J").await, exec(&world, "second").await];
+    let list = threads(&world, &[]).await;
+    assert_has(&list, "first \\u{1b}[2J");
+    for (row, id) in list.lines().skip(1).zip(ids.iter().rev()) {
+        let short = row.split(' ').next().unwrap();
+        assert!(short.len() < id.len(), "{list}");
+        assert_has(threads(&world, &["show", short]).await, id);
+    }
+    assert_eq!(threads(&world, &["list", "SECOND"]).await.lines().count(), 2);
+
+    let ambiguous = world.fail(&["threads", "show", "0"]).await;
+    ["2 threads", "first", "second"].into_iter().for_each(|part| assert_has(&ambiguous, part));
+    assert_has(world.fail(&["threads", "show", "f"]).await, "no thread");
+}
+
+#[tokio::test]
+async fn a_prompt_goes_on_from_the_history_and_show_prints_it() {
+    let world = World::new().await;
+    let id = exec(&world, "hello").await;
+    assert_has(world.fail(&["threads", "resume", &id]).await, "give a prompt");
+    let prompt = script(&[Step::sh("echo out"), Step::say("answer")]);
+    assert_eq!(threads(&world, &["resume", &id, &prompt, "-m", "other"]).await, "answer\n");
+    assert_eq!(
+        (&world.user_messages()[0][0]["text"], &world.last_request()["model"]),
+        (&json!("hello"), &json!("other"))
+    );
+    let shown = threads(&world, &["show", &id]).await;
+    for part in ["turn 1: completed", "> hello\nok\n", "turn 2", "$ echo out\n  | out\n", "\nanswer\n"] {
+        assert_has(&shown, part);
+    }
+}
+
+#[tokio::test]
+async fn a_turn_that_a_crash_parked_is_continued_once_there_is_a_key() {
+    let world = World::new().await;
+    let child = world.command(&["exec", &script(&[Step::say("at last").gated("go")])]).spawn().unwrap();
+    world.model.wait_for_requests(1).await;
+    world.kill_host();
+    let advice = Ran::wait_for(child).await.stderr;
+    let command: Vec<_> = advice.lines().last().unwrap().split_whitespace().skip(1).collect();
+    assert_has(threads(&world, &[]).await, "parked");
+
+    let keyless = Ran::of(world.command(&command).env_remove("OPENAI_API_KEY")).await;
+    assert_eq!(keyless.code, Some(1));
+    assert_has(keyless.stderr, "OPENAI_API_KEY");
+    world.model.open_gate("go");
+    assert_eq!(world.succeed(&command).await, "at last\n");
+    assert_eq!(turn_count(&world, command[2]).await, 1);
+}
+
+#[tokio::test]
+async fn the_tree_keeps_an_archived_thread_only_while_it_has_descendants() {
+    let world = World::new().await;
+    let (root, _) = (exec(&world, "root").await, exec(&world, "stranger").await);
+    let fork = async |parent: &str, name| threads(&world, &["fork", parent, "--name", name]).await.trim().to_owned();
+    let (child, sibling) = (fork(&root, "child").await, fork(&root, "sibling").await);
+    let grandchild = fork(&child, "grandchild").await;
+    let tree = async |arguments: &[&str]| {
+        let tree = threads(&world, &[&["tree"], arguments].concat()).await;
+        let words = |line: &str| line.split_whitespace().filter(|word| !word.starts_with('0')).collect::<String>();
+        tree.lines().map(words).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(tree(&[]).await, "root ├──child │└──grandchild └──sibling stranger");
+    for id in [&child, &sibling] {
+        threads(&world, &["archive", id]).await;
+    }
+    assert_eq!(tree(&[&grandchild]).await, "root └──child[archived] └──grandchild◀");
+    assert_has(threads(&world, &["list", "--archived"]).await, "sibling");
+    threads(&world, &["unarchive", &sibling[..30]]).await;
+    threads(&world, &["delete", &root]).await;
+    assert_eq!(tree(&[]).await, "stranger child[archived] └──grandchild sibling");
+}

@@ -3,6 +3,9 @@
 //! The host is not sandboxed, but works in folders where sandboxed commands run. By path, one of them could swap
 //! in a symlink and so send the host's read or write anywhere.
 
+mod status;
+mod tree;
+
 use std::{
     ffi::OsStr,
     fs::{self, File},
@@ -15,6 +18,8 @@ use rustix::{
     fs::{self as at, AtFlags, FileType, Mode, OFlags, RenameFlags, XattrFlags},
     io::Errno,
 };
+pub use status::{Kind, Status};
+pub use tree::{copy_content, open_without_blocking, set_mode};
 
 /// Passing through a folder must not need the right to list it.
 #[cfg(target_os = "linux")]

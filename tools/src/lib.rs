@@ -5,6 +5,7 @@ mod output;
 pub mod patch;
 mod shell;
 mod site;
+pub mod workspace;
 
 use std::path::PathBuf;
 

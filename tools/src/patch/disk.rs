@@ -7,9 +7,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rookery_os::folder::{Entry, Folder};
+use rookery_os::folder::{Entry, Folder, Kind};
 
-use super::{PatchError, error::IoContext, limits::MAX_FILE_BYTES};
+use super::{
+    PatchError,
+    error::IoContext,
+    journal::{Fingerprint, is_temporary},
+    limits::MAX_FILE_BYTES,
+};
+
+/// A merge may touch more folders than there are descriptors. Opening one again follows no symlink either.
+const MAX_OPEN_FOLDERS: usize = 512;
 
 #[derive(Default)]
 pub struct Disk {
@@ -25,6 +33,10 @@ pub struct Disk {
 impl Disk {
     pub fn read(&mut self, path: &Path) -> Result<Entry, PatchError> {
         self.inspect(path, Entry::Missing, |folder, name| folder.read(name, MAX_FILE_BYTES))
+    }
+
+    pub fn fingerprint(&mut self, path: &Path) -> Result<Fingerprint, PatchError> {
+        self.inspect(path, Fingerprint::Missing, Fingerprint::read)
     }
 
     pub fn contains(&mut self, path: &Path) -> Result<bool, PatchError> {
@@ -54,7 +66,10 @@ impl Disk {
     /// Removes `sibling` from the folder of `path`, if it is there.
     pub fn discard(&mut self, path: &Path, sibling: &OsStr) -> Result<(), PatchError> {
         if self.contains(&path.with_file_name(sibling))? {
-            self.write(path, |folder, _| folder.remove(sibling))?;
+            self.write(path, |folder, _| match folder.remove(sibling) {
+                Err(error) if error.kind() == io::ErrorKind::IsADirectory => discard_folder(folder, sibling),
+                removed => removed,
+            })?;
         }
         Ok(())
     }
@@ -69,7 +84,11 @@ impl Disk {
 
     pub fn sync(&mut self) -> Result<(), PatchError> {
         while let Some(path) = self.unsynced.pop_last() {
-            self.step().and_then(|()| self.open(&path)?.sync()).at(&path)?;
+            self.step().at(&path)?;
+            match self.open(&path) {
+                Err(error) if is_absence(&error) => {}
+                opened => opened.and_then(Folder::sync).at(&path)?,
+            }
         }
         Ok(())
     }
@@ -83,15 +102,14 @@ impl Disk {
         Ok(())
     }
 
-    fn inspect<T>(
+    pub fn inspect<T>(
         &mut self,
         path: &Path,
         without_folder: T,
         look: impl FnOnce(&Folder, &OsStr) -> io::Result<T>,
     ) -> Result<T, PatchError> {
-        use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
         match self.open_parent(path) {
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory | InvalidFilename) => Ok(without_folder),
+            Err(error) if is_absence(&error) => Ok(without_folder),
             opened => opened.and_then(|(folder, name)| look(folder, name)).at(path),
         }
     }
@@ -103,8 +121,29 @@ impl Disk {
 
     fn open(&mut self, path: &Path) -> io::Result<&Folder> {
         if !self.folders.contains_key(path) {
+            if self.folders.len() >= MAX_OPEN_FOLDERS {
+                self.folders.clear();
+            }
             self.folders.insert(path.to_owned(), Folder::open(path)?);
         }
         Ok(&self.folders[path])
     }
+}
+
+/// Removes a folder that a file has replaced, but nothing in it that is someone else's.
+fn discard_folder(parent: &Folder, name: &OsStr) -> io::Result<()> {
+    let folder = parent.child(name)?;
+    for (name, kind) in folder.list()? {
+        if kind == Kind::Folder {
+            discard_folder(&folder, &name)?;
+        } else if is_temporary(&name) {
+            folder.remove(&name)?;
+        }
+    }
+    parent.remove_empty_folder(name)
+}
+
+fn is_absence(error: &io::Error) -> bool {
+    use io::ErrorKind::{InvalidFilename, NotADirectory, NotFound};
+    matches!(error.kind(), NotFound | NotADirectory | InvalidFilename)
 }

@@ -3,17 +3,18 @@
 //! It holds no file content. The old and new versions wait beside each file, on that file's own file system.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     fs::File,
     io::{self, Write},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use rookery_os::folder::{Entry, Folder};
-use serde::{Deserialize, Serialize};
+use rookery_os::folder::{self, Folder};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 
-use super::change::{Change, Kind, Version};
+use super::change::{Kind, Version};
 
 pub const EXTENSION: &str = "journal";
 const COMMIT_MARK: &[u8] = b"\ncommitted\n";
@@ -22,11 +23,16 @@ const COMMIT_MARK: &[u8] = b"\ncommitted\n";
 pub struct Journal {
     pub files: Vec<Record>,
     /// Parents first.
+    #[serde(serialize_with = "write_paths", deserialize_with = "read_paths")]
     pub new_folders: Vec<PathBuf>,
+    /// These go after the commit, if they are empty then. Parents first.
+    #[serde(default, serialize_with = "write_paths", deserialize_with = "read_paths")]
+    pub old_folders: Vec<PathBuf>,
 }
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
+    #[serde(serialize_with = "write_path", deserialize_with = "read_path")]
     pub path: PathBuf,
     pub before: Fingerprint,
     pub after: Fingerprint,
@@ -38,15 +44,37 @@ pub struct Record {
 pub enum Fingerprint {
     Missing,
     File(String),
+    /// For a change of mode alone.
+    FileWithMode(String, u32),
     Symlink(String),
+    /// One that a file replaces, once the files in it are set aside.
+    Folder,
     /// Something that no patch starts from or makes.
     Other,
+}
+
+/// When a record takes its turn. Only a merge turns files into folders and folders into files.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Phase {
+    /// A file makes way for a new folder.
+    BeforeFolders,
+    Files,
+    /// An emptied folder makes way for a file.
+    AfterFiles,
 }
 
 impl Journal {
     /// With one file, the rename that puts it in place commits the patch.
     pub fn needs_commit_mark(&self) -> bool {
         self.files.len() > 1
+    }
+
+    pub fn phase(&self, record: &Record) -> Phase {
+        match record.before {
+            Fingerprint::Folder => Phase::AfterFiles,
+            _ if self.new_folders.binary_search(&record.path).is_ok() => Phase::BeforeFolders,
+            _ => Phase::Files,
+        }
     }
 
     /// The journal and whether it is committed. `None` is one that was cut off while it was written,
@@ -62,9 +90,18 @@ impl Journal {
 }
 
 impl Record {
-    pub fn new(path: &Path, change: &Change) -> Self {
-        let (before, after) = (Fingerprint::of(change.before.as_ref()), Fingerprint::of(change.after.as_ref()));
+    pub fn new(path: &Path, before: Fingerprint, after: Fingerprint) -> Self {
         Self { path: path.to_owned(), before, after, id: Uuid::now_v7() }
+    }
+
+    /// What was `found` on disk, in the terms of `before` and `after`.
+    pub fn comparable(&self, found: Fingerprint) -> Fingerprint {
+        match found {
+            Fingerprint::FileWithMode(hash, _) if !matches!(self.before, Fingerprint::FileWithMode(..)) => {
+                Fingerprint::File(hash)
+            }
+            found => found,
+        }
     }
 
     /// The name under which the new version is written. What is found there may be incomplete, and is never needed.
@@ -79,15 +116,67 @@ impl Record {
 }
 
 impl Fingerprint {
-    pub fn of_entry(entry: Entry) -> Self {
-        Version::of(entry).map_or(Self::Other, |version| Self::of(version.as_ref()))
-    }
-
-    fn of(version: Option<&Version>) -> Self {
+    pub fn of(version: Option<&Version>) -> Self {
         let Some(version) = version else { return Self::Missing };
         let hash = blake3::hash(&version.bytes).to_string();
         if version.kind == Kind::Symlink { Self::Symlink(hash) } else { Self::File(hash) }
     }
+
+    pub fn read(folder: &Folder, name: &OsStr) -> io::Result<Self> {
+        let Some(status) = folder.status(name)? else { return Ok(Self::Missing) };
+        Ok(match status.kind {
+            folder::Kind::File => {
+                let hash = blake3::Hasher::new().update_reader(folder.open_file(name)?.0)?.finalize();
+                Self::FileWithMode(hash.to_string(), status.mode)
+            }
+            folder::Kind::Symlink => Self::Symlink(blake3::hash(&folder.read_link(name)?).to_string()),
+            folder::Kind::Folder => Self::Folder,
+            folder::Kind::Special => Self::Other,
+        })
+    }
+}
+
+/// Whether `name` is that of a draft or a spare.
+pub fn is_temporary(name: &OsStr) -> bool {
+    let rest = name.as_bytes().strip_prefix(b".rookery-");
+    matches!(rest.and_then(|rest| rest.get(uuid::fmt::Simple::LENGTH..)), Some(b".draft" | b".spare"))
+}
+
+/// JSON has no string for a path that is not Unicode, so such a path is an array of bytes.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum AnyPath {
+    Text(String),
+    Bytes(Vec<u8>),
+}
+
+impl AnyPath {
+    fn of(path: &Path) -> Self {
+        path.to_str().map_or_else(|| Self::Bytes(path.as_os_str().as_bytes().into()), |text| Self::Text(text.into()))
+    }
+
+    fn into_path(self) -> PathBuf {
+        match self {
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => OsStr::from_bytes(&bytes).into(),
+        }
+    }
+}
+
+fn write_path<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    AnyPath::of(path).serialize(serializer)
+}
+
+fn write_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| AnyPath::of(path)))
+}
+
+fn read_path<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf, D::Error> {
+    AnyPath::deserialize(deserializer).map(AnyPath::into_path)
+}
+
+fn read_paths<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<PathBuf>, D::Error> {
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(AnyPath::into_path).collect())
 }
 
 /// A journal on disk.

@@ -4,10 +4,11 @@
 //! carry a write out of the sandbox: the file's other names keep the old content.
 
 mod change;
-mod disk;
+pub(crate) mod disk;
 mod edit;
 mod error;
-mod journal;
+pub(crate) mod git_format;
+pub(crate) mod journal;
 mod limits;
 mod locks;
 mod parse;
@@ -17,9 +18,9 @@ mod search;
 mod settle;
 #[cfg(test)]
 mod tests;
-mod transaction;
+pub(crate) mod transaction;
 mod turn_diff;
-mod unified;
+pub(crate) mod unified;
 
 pub use error::{PatchError, Refusal};
 pub use plan::{Plan, plan, plan_without};

@@ -8,7 +8,7 @@ use super::{
     PatchError,
     disk::Disk,
     error::IoContext,
-    journal::{EXTENSION, Fingerprint, Journal, Record},
+    journal::{EXTENSION, Fingerprint, Journal, Phase, Record},
 };
 
 /// Completes or undoes every patch that a crash cut off, and describes what it could not settle.
@@ -61,6 +61,10 @@ pub fn finish(disk: &mut Disk, journal: &Journal) -> Result<(), PatchError> {
     for record in &journal.files {
         disk.discard(&record.path, &record.spare())?;
     }
+    for folder in journal.old_folders.iter().rev() {
+        // An empty folder that cannot go, such as a mount point, does no harm.
+        let _ = remove_if_empty(disk, folder);
+    }
     disk.sync()
 }
 
@@ -72,10 +76,16 @@ pub struct Undone {
 
 /// Puts back as much as it can, and never overwrites what someone else wrote.
 pub fn undo(disk: &mut Disk, journal: &Journal) -> Undone {
-    let mut outcomes: Vec<_> = journal.files.iter().map(|record| undo_file(disk, journal, record)).collect();
+    let undo_phase = |disk: &mut Disk, phase| -> Vec<_> {
+        let records = journal.files.iter().filter(|record| journal.phase(record) == phase);
+        records.map(|record| undo_file(disk, journal, record)).collect()
+    };
+    let mut outcomes = undo_phase(disk, Phase::AfterFiles);
+    outcomes.extend(undo_phase(disk, Phase::Files));
     for folder in journal.new_folders.iter().rev() {
         outcomes.push(remove_if_empty(disk, folder).map(|()| None));
     }
+    outcomes.extend(undo_phase(disk, Phase::BeforeFolders));
     outcomes.push(disk.sync().map(|()| None));
     let is_final = outcomes.iter().all(Result::is_ok);
     let describe = |outcome: Result<_, PatchError>| outcome.unwrap_or_else(|error| Some(error.to_string()));
@@ -87,20 +97,23 @@ fn undo_file(disk: &mut Disk, journal: &Journal, record: &Record) -> Result<Opti
     let (path, draft, spare) = (record.path.as_path(), record.draft(), record.spare());
     let spare_path = path.with_file_name(&spare);
     let has_draft = disk.contains(&path.with_file_name(&draft))?;
-    let aside = Fingerprint::of_entry(disk.read(&spare_path)?);
+    let aside = record.comparable(disk.fingerprint(&spare_path)?);
     let mut conflict = None;
 
     if record.before == Fingerprint::Missing {
         // Without a commit mark, a new file that is in place may belong to a patch that was reported as done.
-        if !has_draft && journal.needs_commit_mark() && Fingerprint::of_entry(disk.read(path)?) == record.after {
+        if !has_draft && journal.needs_commit_mark() && record.comparable(disk.fingerprint(path)?) == record.after {
             disk.write(path, Folder::remove)?;
         }
     } else if aside != Fingerprint::Missing && aside != record.after {
-        let current = Fingerprint::of_entry(disk.read(path)?);
+        let current = record.comparable(disk.fingerprint(path)?);
         if current == Fingerprint::Missing && (has_draft || current == record.after) {
             disk.write(path, |folder, name| folder.rename(&spare, name))?;
         } else if current == record.after {
             if !disk.exchange(path, &spare)? {
+                if aside == Fingerprint::Folder {
+                    disk.write(path, |folder, name| folder.rename(name, &draft))?;
+                }
                 disk.write(path, |folder, name| folder.rename_over(&spare, name))?;
             }
         } else if aside != record.before {

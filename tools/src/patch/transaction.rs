@@ -8,7 +8,12 @@
 //!
 //! An error or a crash before the commit is undone, from what is on disk, by [`settle::undo`].
 
-use std::{io, path::Path};
+use std::{
+    collections::BTreeSet,
+    ffi::OsStr,
+    io,
+    path::{Path, PathBuf},
+};
 
 use rookery_os::folder::Folder;
 
@@ -17,31 +22,72 @@ use super::{
     change::{Change, Version},
     disk::Disk,
     error::IoContext,
-    journal::{Journal, JournalFile, Record},
+    journal::{Fingerprint, Journal, JournalFile, Phase, Record},
     locks::PathLocks,
     settle,
 };
 
+/// The change to one path.
+pub trait Replacement {
+    fn record(&self, path: &Path) -> Record;
+
+    /// Whether the version that was planned from is at `now_at`.
+    fn is_unchanged(&self, disk: &mut Disk, record: &Record, now_at: &Path) -> Result<bool, PatchError>;
+
+    /// Writes and syncs the new version under the name `draft`, beside the old one's `name`.
+    fn write(&self, folder: &Folder, name: &OsStr, draft: &OsStr) -> io::Result<()>;
+}
+
+impl Replacement for Change {
+    fn record(&self, path: &Path) -> Record {
+        Record::new(path, Fingerprint::of(self.before.as_ref()), Fingerprint::of(self.after.as_ref()))
+    }
+
+    fn is_unchanged(&self, disk: &mut Disk, _: &Record, now_at: &Path) -> Result<bool, PatchError> {
+        Ok(Version::of(disk.read(now_at)?).is_ok_and(|found| found == self.before))
+    }
+
+    fn write(&self, folder: &Folder, _: &OsStr, draft: &OsStr) -> io::Result<()> {
+        self.after.iter().try_for_each(|new| folder.create(draft, &new.bytes, new.attributes()).map(drop))
+    }
+}
+
+pub struct Transaction<'a> {
+    /// Sorted by path.
+    pub changes: Vec<(&'a Path, &'a dyn Replacement)>,
+    /// Made unless they are there. One may take the place of a file that is deleted.
+    pub new_folders: &'a BTreeSet<PathBuf>,
+    /// Removed if they end up empty.
+    pub old_folders: &'a BTreeSet<PathBuf>,
+}
+
 pub fn run(plan: &Plan, journals: &Path, disk: &mut Disk) -> Result<(), PatchError> {
-    let changes: Vec<(&Path, &Change)> =
-        plan.changes.iter().filter(|(_, change)| change.is_real()).map(|(path, it)| (path.as_path(), it)).collect();
+    let real = plan.changes.iter().filter(|(_, change)| change.is_real());
+    let changes = real.map(|(path, change)| (path.as_path(), change as &dyn Replacement)).collect();
+    commit(&Transaction { changes, new_folders: &plan.new_folders, old_folders: &BTreeSet::new() }, journals, disk)
+}
+
+pub fn commit(transaction: &Transaction, journals: &Path, disk: &mut Disk) -> Result<(), PatchError> {
+    let changes = &transaction.changes;
     if changes.is_empty() {
         return Ok(());
     }
     let _locks = PathLocks::acquire(changes.iter().map(|(path, _)| *path).collect());
-    let mut journal = Journal { files: Vec::new(), new_folders: Vec::new() };
-    for &(path, change) in &changes {
-        check_unchanged(disk, path, path, change)?;
-        journal.files.push(Record::new(path, change));
+    let old_folders = transaction.old_folders.iter().cloned().collect();
+    let mut journal = Journal { files: Vec::new(), new_folders: Vec::new(), old_folders };
+    for &(path, change) in changes {
+        let record = change.record(path);
+        check_unchanged(disk, &record, path, change)?;
+        journal.files.push(record);
     }
-    for folder in &plan.new_folders {
-        if !disk.contains(folder)? {
+    for folder in transaction.new_folders {
+        if !disk.contains(folder)? || changes.binary_search_by_key(&folder.as_path(), |(path, _)| *path).is_ok() {
             journal.new_folders.push(folder.clone());
         }
     }
 
     let mut journal_file = disk.step().and_then(|()| JournalFile::create(journals, &journal)).at(journals)?;
-    let committed = write_all(disk, &journal, changes.iter().map(|(_, change)| *change)).and_then(|()| {
+    let committed = write_all(disk, &journal, changes).and_then(|()| {
         if journal.needs_commit_mark() {
             disk.sync()?;
             disk.step().and_then(|()| journal_file.commit()).at(journals)?;
@@ -65,39 +111,39 @@ pub fn run(plan: &Plan, journals: &Path, disk: &mut Disk) -> Result<(), PatchErr
     Ok(())
 }
 
-fn write_all<'a>(
-    disk: &mut Disk,
-    journal: &Journal,
-    changes: impl Iterator<Item = &'a Change> + Clone,
-) -> Result<(), PatchError> {
+fn write_all(disk: &mut Disk, journal: &Journal, changes: &[(&Path, &dyn Replacement)]) -> Result<(), PatchError> {
+    let steps = || journal.files.iter().zip(changes.iter().map(|(_, change)| *change));
+    let swap_phase = |disk: &mut Disk, phase| {
+        for (record, change) in steps().filter(|(record, _)| journal.phase(record) == phase) {
+            swap_in(disk, record, change).map_err(|error| match error {
+                PatchError::Io { path, error } if is_interference(&error) => PatchError::Changed { path },
+                other => other,
+            })?;
+        }
+        Ok(())
+    };
+    swap_phase(disk, Phase::BeforeFolders)?;
     for path in &journal.new_folders {
         disk.write(path, |folder, name| match folder.create_folder(name) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             created => created,
         })?;
     }
-    for (record, change) in journal.files.iter().zip(changes.clone()) {
-        if let Some(new) = &change.after {
-            disk.write(&record.path, |folder, _| folder.create(&record.draft(), &new.bytes, new.attributes()))?;
-        }
+    for (record, change) in steps().filter(|(record, _)| record.after != Fingerprint::Missing) {
+        disk.write(&record.path, |folder, name| change.write(folder, name, &record.draft()))?;
     }
-    for (record, change) in journal.files.iter().zip(changes) {
-        swap_in(disk, record, change).map_err(|error| match error {
-            PatchError::Io { path, error } if is_interference(&error) => PatchError::Changed { path },
-            other => other,
-        })?;
-    }
-    Ok(())
+    swap_phase(disk, Phase::Files)?;
+    swap_phase(disk, Phase::AfterFiles)
 }
 
-fn swap_in(disk: &mut Disk, record: &Record, change: &Change) -> Result<(), PatchError> {
+fn swap_in(disk: &mut Disk, record: &Record, change: &dyn Replacement) -> Result<(), PatchError> {
     let (path, draft, spare) = (record.path.as_path(), record.draft(), record.spare());
     let place_draft = |folder: &Folder, name: &_| folder.rename(&draft, name);
     let set_aside = |folder: &Folder, name: &_| folder.rename(name, &spare);
-    if change.before.is_none() {
+    if record.before == Fingerprint::Missing {
         return disk.write(path, place_draft);
     }
-    if change.after.is_none() {
+    if record.after == Fingerprint::Missing {
         disk.write(path, set_aside)?;
     } else {
         disk.write(path, |folder, _| folder.rename(&draft, &spare))?;
@@ -108,14 +154,17 @@ fn swap_in(disk: &mut Disk, record: &Record, change: &Change) -> Result<(), Patc
         }
     }
     // Editors and commands take none of our locks, so one may have written since the first check.
-    check_unchanged(disk, path, &path.with_file_name(&spare), change)
+    check_unchanged(disk, record, &path.with_file_name(&spare), change)
 }
 
-fn check_unchanged(disk: &mut Disk, path: &Path, now_at: &Path, change: &Change) -> Result<(), PatchError> {
-    match Version::of(disk.read(now_at)?) {
-        Ok(found) if found == change.before => Ok(()),
-        _ => Err(PatchError::Changed { path: path.to_owned() }),
-    }
+fn check_unchanged(
+    disk: &mut Disk,
+    record: &Record,
+    now_at: &Path,
+    change: &dyn Replacement,
+) -> Result<(), PatchError> {
+    let is_unchanged = change.is_unchanged(disk, record, now_at)?;
+    if is_unchanged { Ok(()) } else { Err(PatchError::Changed { path: record.path.clone() }) }
 }
 
 fn is_interference(error: &io::Error) -> bool {

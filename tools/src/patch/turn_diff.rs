@@ -9,7 +9,8 @@ use std::{
 use rookery_os::folder::Attributes;
 
 use super::{
-    change::{Change, Changes, Delta, Kind, Side, Version, deltas},
+    change::{Change, Changes, Delta, Kind, Side, deltas},
+    git_format::{GitMode, Label, not_shown, section},
     limits::{DIFF_TIME, MAX_TURN_DIFF_BYTES},
     unified,
 };
@@ -43,7 +44,10 @@ impl TurnDiff {
             };
             let [old_bytes, new_bytes] = [old, new].map(|side| side.map_or(&[][..], |side| &side.version.bytes));
             match String::from_utf8(unified::hunks(old_bytes, new_bytes, deadline)) {
-                Ok(hunks) => sections += &section(old, new, named.path, &root, &hunks),
+                Ok(hunks) => {
+                    let [old, new] = [old, new].map(|side| side.map(|side| labelled(side, &root)));
+                    sections += &section(old, new, &hunks);
+                }
                 Err(_) => comments.push(not_shown(named.path, "not UTF-8")),
             }
         }
@@ -77,52 +81,11 @@ fn size(change: &Change) -> usize {
     change.before.iter().chain(&change.after).map(|version| version.bytes.len()).sum()
 }
 
-fn not_shown(path: &Path, reason: &str) -> String {
-    format!("# Not shown ({reason}): {}\n", quoted("", path))
-}
-
-/// One file's part of the diff. `path` stands in for the side that does not exist.
-fn section(old: Option<Side>, new: Option<Side>, path: &Path, root: &Path, hunks: &str) -> String {
-    let name = |prefix, side: Option<Side>| {
-        let path = side.map_or(path, |side| side.path);
-        quoted(prefix, path.strip_prefix(root).unwrap_or(path))
+fn labelled<'a>(side: Side<'a>, root: &Path) -> Label<'a> {
+    let mode = match side.version.kind {
+        Kind::Symlink => GitMode::Symlink,
+        Kind::File(_) if side.version.attributes().is_some_and(Attributes::is_executable) => GitMode::Executable,
+        Kind::File(_) => GitMode::File,
     };
-    let mut details = match [old, new].map(|side| side.map(|side| git_mode(side.version))) {
-        [None, Some(mode)] => format!("new file mode {mode}\n"),
-        [Some(mode), None] => format!("deleted file mode {mode}\n"),
-        [Some(old), Some(new)] if old != new => format!("old mode {old}\nnew mode {new}\n"),
-        _ => String::new(),
-    };
-    if name("", old) != name("", new) {
-        details += &format!("rename from {}\nrename to {}\n", name("", old), name("", new));
-    }
-    if !hunks.is_empty() {
-        let label = |prefix, side: Option<Side>| match side.map(|_| name(prefix, side)) {
-            None => "/dev/null".to_owned(),
-            Some(name) if name.contains(' ') => name + "\t",
-            Some(name) => name,
-        };
-        details += &format!("--- {}\n+++ {}\n{hunks}", label("a/", old), label("b/", new));
-    }
-    if details.is_empty() { details } else { format!("diff --git {} {}\n{details}", name("a/", old), name("b/", new)) }
-}
-
-fn git_mode(version: &Version) -> &'static str {
-    match version.kind {
-        Kind::Symlink => "120000",
-        Kind::File(_) if version.attributes().is_some_and(Attributes::is_executable) => "100755",
-        Kind::File(_) => "100644",
-    }
-}
-
-/// A name as git writes it.
-fn quoted(prefix: &str, path: &Path) -> String {
-    let name = format!("{prefix}{}", path.display());
-    let escape = |character: char| match character {
-        '"' | '\\' => format!("\\{character}"),
-        _ if character.is_ascii_control() => format!("\\{:03o}", u32::from(character)),
-        _ => character.to_string(),
-    };
-    let escaped: String = name.chars().map(escape).collect();
-    if escaped == name { name } else { format!("\"{escaped}\"") }
+    Label { path: side.path.strip_prefix(root).unwrap_or(side.path), mode }
 }

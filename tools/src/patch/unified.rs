@@ -8,7 +8,7 @@ const CONTEXT_LINES: usize = 3;
 
 /// Lines end at `\n` alone, as they do for git, and their bytes are not touched.
 pub fn hunks(old: &[u8], new: &[u8], deadline: Instant) -> Vec<u8> {
-    let [old, new] = [old, new].map(|bytes| bytes.split_inclusive(|&byte| byte == b'\n').collect::<Vec<_>>());
+    let [old, new] = [old, new].map(lines);
     let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
     let mut text = Vec::new();
     for group in group_diff_ops(operations, CONTEXT_LINES) {
@@ -23,6 +23,17 @@ pub fn hunks(old: &[u8], new: &[u8], deadline: Instant) -> Vec<u8> {
         }
     }
     text
+}
+
+/// The lines that [`hunks`] would add and delete.
+pub fn count(old: &[u8], new: &[u8], deadline: Instant) -> (u64, u64) {
+    let operations = capture_diff_slices_deadline(Algorithm::Myers, &lines(old), &lines(new), Some(deadline));
+    let changed = operations.iter().map(DiffOp::as_tag_tuple).filter(|(tag, ..)| *tag != DiffTag::Equal);
+    changed.fold((0, 0), |(added, deleted), (_, old, new)| (added + new.len() as u64, deleted + old.len() as u64))
+}
+
+fn lines(bytes: &[u8]) -> Vec<&[u8]> {
+    bytes.split_inclusive(|&byte| byte == b'\n').collect()
 }
 
 fn header(group: &[DiffOp]) -> String {

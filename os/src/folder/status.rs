@@ -1,0 +1,69 @@
+//! What the file system says about an entry, without reading it.
+
+use std::{
+    fs::File,
+    io,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use rustix::fs::{FileType, Stat};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    File,
+    Symlink,
+    Folder,
+    /// A FIFO, a socket or a device.
+    Special,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Status {
+    pub kind: Kind,
+    /// The nine permission bits.
+    pub mode: u32,
+    pub size: u64,
+    pub inode: u64,
+    pub owner: u32,
+    pub group: u32,
+    /// Since 1970.
+    pub modified: Duration,
+    /// Since 1970. Unlike `modified`, no program can set it.
+    pub changed: Duration,
+}
+
+impl Kind {
+    pub(super) fn of(kind: FileType) -> Self {
+        match kind {
+            FileType::RegularFile => Self::File,
+            FileType::Symlink => Self::Symlink,
+            FileType::Directory => Self::Folder,
+            _ => Self::Special,
+        }
+    }
+}
+
+impl Status {
+    pub fn of(file: &File) -> io::Result<Self> {
+        Ok(Self::from_raw(&rustix::fs::fstat(file)?))
+    }
+
+    pub fn changed_at(&self) -> SystemTime {
+        UNIX_EPOCH + self.changed
+    }
+
+    #[allow(clippy::unnecessary_cast, reason = "the fields' types differ by system")]
+    pub(super) fn from_raw(raw: &Stat) -> Self {
+        let time = |seconds: i64, nanoseconds| Duration::new(seconds.max(0) as u64, nanoseconds);
+        Self {
+            kind: Kind::of(FileType::from_raw_mode(raw.st_mode)),
+            mode: raw.st_mode as u32 & 0o777,
+            size: raw.st_size as u64,
+            inode: raw.st_ino as u64,
+            owner: raw.st_uid,
+            group: raw.st_gid,
+            modified: time(raw.st_mtime as i64, raw.st_mtime_nsec as u32),
+            changed: time(raw.st_ctime as i64, raw.st_ctime_nsec as u32),
+        }
+    }
+}

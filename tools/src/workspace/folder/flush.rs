@@ -1,0 +1,31 @@
+//! Makes a new folder durable.
+
+use std::{fs::File, io, path::Path};
+
+use rookery_os::folder::{Folder, Kind};
+
+use crate::workspace::error::if_readable;
+
+/// Syncing the whole file system also waits for other programs' writes, so it pays only for more entries than this.
+const MAX_SINGLE_SYNCS: usize = 128;
+
+pub fn flush(root: &Path) -> io::Result<()> {
+    let (mut folders, mut files) = (vec![Folder::open(root)?], Vec::<File>::new());
+    let mut listed = 0;
+    while listed < folders.len() {
+        for (name, kind) in folders[listed].list()? {
+            if folders.len() + files.len() >= MAX_SINGLE_SYNCS {
+                return folders[0].sync_file_system();
+            }
+            match kind {
+                Kind::Folder => folders.extend(if_readable(folders[listed].child(&name))?),
+                Kind::File => files.extend(if_readable(folders[listed].open_file(&name))?.map(|(file, _)| file)),
+                Kind::Symlink | Kind::Special => {}
+            }
+        }
+        listed += 1;
+    }
+    files.iter().try_for_each(File::sync_all)?;
+    folders.iter().try_for_each(Folder::sync)?;
+    root.parent().map_or(Ok(()), rookery_os::files::sync_folder)
+}

@@ -41,13 +41,18 @@ impl Workspaces {
         Self(Arc::new(Shared::new(folder, home, journals)))
     }
 
-    /// The real path of the isolated folder or git work tree that holds `cwd`, or else of `cwd`.
+    /// The real path of the isolated folder or git work tree that holds `cwd`, or else of `cwd`. A work tree
+    /// that ignores `cwd` does not count, since nothing done there would be recorded.
     pub fn root_of(&self, cwd: &Path) -> Result<PathBuf> {
         let cwd = cwd.canonicalize().at(cwd)?;
         if let Some(folder) = self.folder_at(&cwd) {
             return folder.path().canonicalize().at(folder.path());
         }
-        Ok(cwd.ancestors().find(|folder| git::Repository::at(folder).is_some()).unwrap_or(&cwd).to_owned())
+        let Some(top) = cwd.ancestors().find(|folder| git::Repository::at(folder).is_some()) else { return Ok(cwd) };
+        let below = cwd.strip_prefix(top).ok().filter(|below| !below.as_os_str().is_empty());
+        let Some(below) = below else { return Ok(cwd) };
+        let user = scan::Notes::of(&self.0.root_notes(), top).user()?;
+        Ok(if git::Rules::new(top, &user).exclude_folder(below) { cwd } else { top.to_owned() })
     }
 
     /// Durable on return. `environment` leads to the user's global ignore file, and is remembered for `root`.

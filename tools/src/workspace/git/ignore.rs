@@ -73,6 +73,21 @@ impl<'a> Rules<'a> {
         deciding.is_some_and(|pattern| !pattern.is_negative())
     }
 
+    /// Whether the rules exclude the folder at `path`, or one above it.
+    pub fn exclude_folder(mut self, path: &Path) -> bool {
+        let (mut prefix, mut parent) = (Vec::new(), self.root.to_owned());
+        path.iter().any(|name| {
+            if let Ok(folder) = Folder::open(&parent) {
+                self.enter(&folder, &prefix, |name| name != super::GIT);
+            }
+            prefix.extend_from_slice(name.as_bytes());
+            let is_excluded = self.excludes(&prefix, true);
+            prefix.push(b'/');
+            parent.push(name);
+            is_excluded
+        })
+    }
+
     fn add_repository(&mut self, prefix: usize, repository: Option<Repository>) {
         let Some(repository) = repository else { return };
         self.add_list(prefix, read(&repository.common.join("info/exclude"), MAX_SETTINGS_BYTES));

@@ -69,6 +69,14 @@ fn the_root_is_the_work_tree_or_the_isolated_folder_or_the_cwd() {
 }
 
 #[test]
+fn a_cwd_that_its_repository_ignores_is_its_own_root() {
+    let project = Project::repository("mkdir -p out/deep a/b a/c; echo /out > .gitignore; echo b/ > a/.gitignore");
+    for (cwd, root) in [("out", "out"), ("out/deep", "out/deep"), ("a/b", "a/b"), ("a/c", ""), ("", "")] {
+        assert_eq!(project.workspaces.root_of(&project.root.join(cwd)).unwrap(), project.root.join(root));
+    }
+}
+
+#[test]
 fn nothing_of_the_repository_runs_or_changes() {
     let project = Project::repository("printf 'a\\r\\n' > a; echo '* filter=spy text' > .gitattributes");
     project.sh(

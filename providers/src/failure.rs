@@ -42,7 +42,7 @@ impl Failure {
     }
 
     /// A response with a status other than success.
-    pub(crate) fn refused(status: reqwest::StatusCode, body: &[u8]) -> Self {
+    pub(crate) fn refused(status: hyper::StatusCode, body: &[u8]) -> Self {
         let report = Report::read(body);
         let mut failure = report.failure(Some(status.as_u16()));
         let separator = if report.message.is_empty() { "" } else { ": " };

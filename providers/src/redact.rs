@@ -2,8 +2,8 @@
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use percent_encoding::percent_decode_str;
-use reqwest::Url;
 use rookery_domain::{Endpoint, Secret};
+use url::Url;
 
 use crate::http;
 

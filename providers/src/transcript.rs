@@ -1,19 +1,20 @@
 //! A thread's history in the form in which it is sent.
 
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use rookery_domain::{Entry, ToolSpec, WireApi};
 
 use crate::wire;
 
 /// Chunks are merged up to this size: few enough to write in a few calls, small enough that `push` copies little.
 const CHUNK_BYTES: usize = 64 << 10;
+const MAX_SHARED_PREAMBLES: usize = 16;
 
 /// A thread's history, already encoded for one API and model.
 ///
-/// It only grows, so each request starts with the bytes of the one before. Clones share their bytes, so threads that
-/// start from clones of one transcript hold its instructions and tools once.
+/// It only grows, so each request starts with the bytes of the one before. Clones share their bytes.
 #[derive(Clone)]
 pub struct Transcript {
     api: WireApi,
@@ -33,10 +34,9 @@ impl Transcript {
 
     pub fn push(&mut self, entry: &Entry) {
         let json = wire::of(self.api).encode(entry, &self.origin);
-        let without_slack = |json: Vec<u8>| Bytes::from(json.into_boxed_slice());
         match (entry, json) {
-            (Entry::Instructions(_), json) => self.instructions = json.map(without_slack),
-            (Entry::Tools(specs), json) => (self.tools, self.specs) = (json.map(without_slack), specs.clone()),
+            (Entry::Instructions(_), json) => self.instructions = json.map(shared),
+            (Entry::Tools(specs), json) => (self.tools, self.specs) = (json.map(shared), specs.clone()),
             (_, Some(json)) => self.append(&json),
             (_, None) => {}
         }
@@ -80,6 +80,17 @@ impl Transcript {
     pub(crate) fn history(&self) -> &[Bytes] {
         &self.history
     }
+}
+
+/// Most threads have the same instructions and tools, and they are most of a young thread's transcript.
+fn shared(json: Vec<u8>) -> Bytes {
+    static RECENT: Mutex<VecDeque<Bytes>> = Mutex::new(VecDeque::new());
+    let mut recent = RECENT.lock();
+    let known = recent.iter().position(|known| *known == json).and_then(|at| recent.remove(at));
+    let bytes = known.unwrap_or_else(|| json.into_boxed_slice().into());
+    recent.truncate(MAX_SHARED_PREAMBLES - 1);
+    recent.push_front(bytes.clone());
+    bytes
 }
 
 #[cfg(test)]

@@ -3,7 +3,8 @@
 use std::{pin::Pin, time::Duration};
 
 use bytes::Bytes;
-use reqwest::Response;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
 use rookery_domain::ErrorKind;
 use tokio::time::{Instant, Sleep, sleep, timeout};
 
@@ -14,7 +15,7 @@ use crate::{Failure, limits};
 const DRAIN_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Download {
-    response: Response,
+    body: Incoming,
     idle_timeout: Duration,
     /// Set again only when it rings, never for a chunk.
     alarm: Pin<Box<Sleep>>,
@@ -23,11 +24,9 @@ pub struct Download {
 }
 
 impl Download {
-    pub fn new(mut response: Response, idle_timeout: Duration) -> Self {
-        // The headers point into the connection's first read buffer, and would keep it alive.
-        *response.headers_mut() = Default::default();
+    pub fn new(body: Incoming, idle_timeout: Duration) -> Self {
         let alarm = Box::pin(sleep(idle_timeout));
-        Self { response, idle_timeout, alarm, last_chunk: Instant::now(), gap: Duration::MAX }
+        Self { body, idle_timeout, alarm, last_chunk: Instant::now(), gap: Duration::MAX }
     }
 
     /// `None` at the end of the body. Cancel-safe.
@@ -35,7 +34,7 @@ impl Download {
         let chunk = loop {
             tokio::select! {
                 biased;
-                chunk = self.response.chunk() => break chunk,
+                chunk = next_chunk(&mut self.body) => break chunk,
                 () = &mut self.alarm => match self.idle_timeout.checked_sub(self.last_chunk.elapsed()) {
                     Some(left) if !left.is_zero() => self.alarm.set(sleep(left)),
                     _ => return Err(cut(format!("the stream was silent for {:?}", self.idle_timeout))),
@@ -44,7 +43,7 @@ impl Download {
         };
         let now = Instant::now();
         (self.gap, self.last_chunk) = (now - self.last_chunk, now);
-        chunk.map_err(|error| cut(format!("the stream broke off: {}", root_cause(&error.without_url()))))
+        chunk.map_err(|error| cut(format!("the stream broke off: {}", root_cause(&error))))
     }
 
     /// The time between the last two chunks.
@@ -54,11 +53,11 @@ impl Download {
 
     /// Returns the connection to its pool, which takes it only once the body has ended. Never waits for the network.
     pub async fn release(self) {
-        let mut response = self.response;
+        let mut body = self.body;
         tokio::spawn(timeout(DRAIN_PATIENCE, async move {
             let mut drained = 0;
             while drained < limits::ERROR_BYTES
-                && let Ok(Some(chunk)) = response.chunk().await
+                && let Ok(Some(chunk)) = next_chunk(&mut body).await
             {
                 drained += chunk.len();
             }
@@ -66,6 +65,11 @@ impl Download {
         // Usually the end has arrived already. This lets a call that follows at once find the connection free.
         tokio::task::yield_now().await;
     }
+}
+
+/// Trailers come last, so they count as the end.
+pub async fn next_chunk(body: &mut Incoming) -> hyper::Result<Option<Bytes>> {
+    Ok(body.frame().await.transpose()?.and_then(|frame| frame.into_data().ok()))
 }
 
 fn cut(message: String) -> Failure {

@@ -3,8 +3,10 @@
 //! Only HTTP/1.1 is spoken. With HTTP/2 the pool would put every call on one connection, where those beyond the
 //! server's limit on streams would wait for whole responses to end.
 
+mod dial;
 mod download;
 mod pools;
+mod socket;
 mod tls;
 mod upload;
 
@@ -14,15 +16,19 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 pub use download::Download;
-pub use pools::{Pools, proxy_url};
-use reqwest::{
-    Body, Response, Url,
+use hyper::{
+    Method, Request, Response,
+    body::Incoming,
     header::{self, HeaderMap, HeaderName, HeaderValue},
 };
+use percent_encoding::percent_decode_str;
+pub use pools::{Pools, proxy_url};
 use rookery_domain::{Endpoint, ErrorKind};
 use tokio::time::timeout;
+use url::{Position, Url};
 
 use crate::{Failure, failure::wait_of, limits};
 
@@ -31,28 +37,30 @@ const ERROR_BODY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Returns the body of a successful response. Failures are not yet redacted.
 pub async fn post(pools: &Pools, endpoint: &Endpoint, path: &str, body: Vec<Bytes>) -> Result<Download, Failure> {
-    let (url, headers) = (url(endpoint, path)?, headers(endpoint)?);
+    let url = url(endpoint, path)?;
+    let (origin, request) = (url.origin(), request(endpoint, &url, body)?);
     let client = pools.client(&endpoint.network, &url).await?;
-    let origin = url.origin();
-    let request = client.post(url).headers(headers).body(Body::wrap(upload::Upload::new(body)));
-    let response = match timeout(endpoint.idle_timeout, request.send()).await {
+    let response = match timeout(endpoint.idle_timeout, client.send(request)).await {
         Ok(Ok(response)) => response,
-        Ok(Err(error)) => return Err(unreachable(&origin.ascii_serialization(), &error.without_url())),
+        Ok(Err(error)) => return Err(unreachable(&origin.ascii_serialization(), &error)),
         Err(_) => {
             let message = format!("no answer from {} in {:?}", origin.ascii_serialization(), endpoint.idle_timeout);
             return Err(Failure::transient(ErrorKind::ConnectionFailed, message));
         }
     };
     if response.status().is_success() {
-        Ok(Download::new(response, endpoint.idle_timeout))
+        Ok(Download::new(response.into_body(), endpoint.idle_timeout))
     } else {
-        Err(refusal(response, endpoint.idle_timeout.min(ERROR_BODY_PATIENCE)).await)
+        Err(refusal(&url, response, endpoint.idle_timeout.min(ERROR_BODY_PATIENCE)).await)
     }
 }
 
+/// The URL is not quoted: one that cannot be parsed may hold a password that cannot be found.
+fn invalid(why: &dyn std::fmt::Display) -> Failure {
+    Failure::fatal(ErrorKind::Other, format!("invalid base URL: {why}"))
+}
+
 fn url(endpoint: &Endpoint, path: &str) -> Result<Url, Failure> {
-    // The URL is not quoted: one that cannot be parsed may hold a password that cannot be found.
-    let invalid = |why: &dyn std::fmt::Display| Failure::fatal(ErrorKind::Other, format!("invalid base URL: {why}"));
     let mut url = Url::parse(&endpoint.base_url).map_err(|error| invalid(&error))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(invalid(&"it must start with http:// or https://"));
@@ -64,13 +72,28 @@ fn url(endpoint: &Endpoint, path: &str) -> Result<Url, Failure> {
     Ok(url)
 }
 
-fn headers(endpoint: &Endpoint) -> Result<HeaderMap, Failure> {
+fn request(endpoint: &Endpoint, url: &Url, body: Vec<Bytes>) -> Result<Request<upload::Upload>, Failure> {
+    let without_login = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
+    let request = Request::builder().method(Method::POST).uri(without_login).body(upload::Upload::new(body));
+    let mut request = request.map_err(|error| invalid(&error))?;
+    *request.headers_mut() = headers(endpoint, url)?;
+    Ok(request)
+}
+
+fn basic_authorization(url: &Url) -> Option<String> {
+    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    (login != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login)))))
+}
+
+fn headers(endpoint: &Endpoint, url: &Url) -> Result<HeaderMap, Failure> {
     let mut headers = HeaderMap::new();
     headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
     headers.insert(header::ACCEPT, HeaderValue::from_static("text/event-stream"));
+    headers.insert(header::USER_AGENT, HeaderValue::from_static(concat!("rookery/", env!("CARGO_PKG_VERSION"))));
     let bearer = endpoint.key.as_ref().map(|key| format!("Bearer {}", key.expose().trim()));
+    let authorization = bearer.or_else(|| basic_authorization(url));
     let configured = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.expose().trim()));
-    for (name, value) in bearer.iter().map(|bearer| ("authorization", bearer.as_str())).chain(configured) {
+    for (name, value) in authorization.iter().map(|value| ("authorization", value.as_str())).chain(configured) {
         let (Ok(parsed), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
             let message = format!("the header {name:?} has a character that HTTP forbids, in its name or its value");
             return Err(Failure::fatal(ErrorKind::Other, message));
@@ -81,9 +104,10 @@ fn headers(endpoint: &Endpoint) -> Result<HeaderMap, Failure> {
     Ok(headers)
 }
 
-async fn refusal(mut response: Response, patience: Duration) -> Failure {
+async fn refusal(url: &Url, mut response: Response<Incoming>, patience: Duration) -> Failure {
     let status = response.status();
-    let location = response.headers().get(header::LOCATION).and_then(|to| response.url().join(to.to_str().ok()?).ok());
+    let location = response.headers().get(header::LOCATION).and_then(|to| url.join(to.to_str().ok()?).ok());
+    // Following one would mean keeping the body, and might hand headers and the query to another origin.
     if let Some(to) = location.filter(|_| status.is_redirection()) {
         let to = format!("{}{}", to.origin().ascii_serialization(), to.path());
         let message = format!("HTTP {status} to {to}; redirects are not followed, so change the provider's base URL");
@@ -92,7 +116,7 @@ async fn refusal(mut response: Response, patience: Duration) -> Failure {
     let mut body = Vec::new();
     let read = async {
         while body.len() < limits::ERROR_BYTES {
-            let Some(chunk) = response.chunk().await.ok()? else { break };
+            let Some(chunk) = download::next_chunk(response.body_mut()).await.ok()? else { break };
             body.extend_from_slice(&chunk);
         }
         Some(())
@@ -116,7 +140,7 @@ fn retry_after(headers: &HeaderMap, now: SystemTime) -> Option<Duration> {
     milliseconds.or_else(|| wait_of(number("retry-after").or_else(until_date)?))
 }
 
-fn unreachable(origin: &str, error: &reqwest::Error) -> Failure {
+fn unreachable(origin: &str, error: &(dyn Error + 'static)) -> Failure {
     let cause = root_cause(error);
     let message = format!("the request to {origin} failed: {cause}");
     match cause.downcast_ref::<rustls::Error>() {

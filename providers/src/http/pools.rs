@@ -2,17 +2,23 @@
 
 use std::{sync::Arc, time::Duration};
 
+use hyper::{Request, header::PROXY_AUTHORIZATION};
+use hyper_util::{
+    client::{legacy, proxy::matcher::Matcher},
+    rt::{TokioExecutor, TokioTimer},
+};
 use parking_lot::Mutex;
-use reqwest::{Client, NoProxy, Proxy, Url, redirect};
 use rookery_domain::{ErrorKind, Network};
 use tokio::sync::OnceCell;
+use url::Url;
 
-use super::{root_cause, tls};
+use super::{dial::Dialer, tls, upload::Upload};
 use crate::Failure;
 
 const MAX_POOLS: usize = 16;
 const MAX_IDLE_CONNECTIONS_PER_HOST: usize = 512;
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
+const IDLE_CONNECTION_LIFE: Duration = Duration::from_secs(90);
+const SOCKS_PORT: u16 = 1080;
 
 /// The pool used last is first.
 #[derive(Default)]
@@ -23,6 +29,21 @@ struct Pool {
     /// Whether it is for `https` URLs. The other kind has its own proxy, and rarely needs certificates.
     secure: bool,
     client: OnceCell<Client>,
+}
+
+#[derive(Clone)]
+pub struct Client {
+    connections: legacy::Client<Dialer, Upload>,
+    dialer: Dialer,
+}
+
+impl Client {
+    pub fn send(&self, mut request: Request<Upload>) -> legacy::ResponseFuture {
+        if let Some(authorization) = self.dialer.proxy_authorization(request.uri()) {
+            request.headers_mut().entry(PROXY_AUTHORIZATION).or_insert(authorization);
+        }
+        self.connections.request(request)
+    }
 }
 
 impl Pools {
@@ -48,24 +69,18 @@ impl Pool {
         let proxy = self.proxy()?;
         let needs_roots = self.secure || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
         let roots = if needs_roots { tls::roots(&self.network).await? } else { rustls::RootCertStore::empty() };
-        let mut builder = Client::builder()
-            .tls_backend_preconfigured(tls::config(roots)?)
-            .user_agent(concat!("rookery/", env!("CARGO_PKG_VERSION")))
-            // Following one would mean keeping the body, and might hand headers and the query to another origin.
-            .redirect(redirect::Policy::none())
-            .retry(reqwest::retry::never())
-            .connect_timeout(CONNECT_TIMEOUT)
+        let proxies = Matcher::builder().all(proxy.map(String::from).unwrap_or_default()).no(self
+            .network
+            .no_proxy
+            .clone()
+            .unwrap_or_default());
+        let dialer = Dialer::new(tls::config(roots)?, proxies.build_strict().map_err(|_| invalid_proxy())?);
+        let connections = legacy::Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_idle_timeout(IDLE_CONNECTION_LIFE)
             .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_HOST)
-            .http1_only()
-            // Or reqwest would look for proxies in the process's environment.
-            .no_proxy();
-        if let Some(proxy) = proxy {
-            let exceptions = self.network.no_proxy.as_deref().and_then(NoProxy::from_string);
-            builder = builder.proxy(Proxy::all(proxy).map_err(|_| invalid_proxy())?.no_proxy(exceptions));
-        }
-        builder.build().map_err(|error| {
-            Failure::fatal(ErrorKind::Other, format!("cannot set up HTTP: {}", root_cause(&error.without_url())))
-        })
+            .build(dialer.clone());
+        Ok(Client { connections, dialer })
     }
 
     fn proxy(&self) -> Result<Option<Url>, Failure> {
@@ -78,7 +93,10 @@ impl Pool {
 /// Reads a proxy's address, whose scheme may be left out.
 pub fn proxy_url(setting: &str) -> Option<Url> {
     let scheme = if setting.contains("://") { "" } else { "http://" };
-    let url = Url::parse(&format!("{scheme}{}", setting.trim())).ok()?;
+    let mut url = Url::parse(&format!("{scheme}{}", setting.trim())).ok()?;
+    if url.port_or_known_default().is_none() {
+        url.set_port(Some(SOCKS_PORT)).ok()?;
+    }
     matches!(url.scheme(), "http" | "https" | "socks4" | "socks4a" | "socks5" | "socks5h").then_some(url)
 }
 

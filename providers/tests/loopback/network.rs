@@ -7,7 +7,7 @@ use rookery_scripted::ScriptedModel;
 use rustls::{ServerConfig, pki_types::PrivatePkcs8KeyDer};
 use tempfile::TempDir;
 use tokio::{
-    io::{AsyncWriteExt, copy_bidirectional},
+    io::{AsyncReadExt, AsyncWriteExt, copy_bidirectional},
     net::TcpStream,
 };
 use tokio_rustls::TlsAcceptor;
@@ -116,11 +116,12 @@ async fn https_is_tunnelled_through_its_proxy() {
 async fn http_goes_through_its_proxy_unless_excepted() {
     let (model, proxy) = (ScriptedModel::start().await.unwrap(), RawServer::start().await);
     let mut caller = Caller::new(model.base_url());
-    caller.endpoint.network.http_proxy = Some(Secret::new(proxy.address()));
+    caller.endpoint.network.http_proxy = Some(Secret::new(format!("me:pw@{}", proxy.address())));
     let response = empty_response();
     let (events, (_, head)) = tokio::join!(caller.greet(), proxy.answer(&response));
     events.unwrap();
     assert!(head.starts_with(&format!("POST {}/responses ", model.base_url())), "{head}");
+    assert!(head.contains("proxy-authorization: Basic bWU6cHc="), "{head}");
     assert_eq!(model.connections(), 0);
 
     for (count, exceptions) in (1..).zip(["example.test, 127.0.0.1", "127.0.0.0/8", "*"]) {
@@ -128,4 +129,43 @@ async fn http_goes_through_its_proxy_unless_excepted() {
         caller.greet().await.unwrap();
         assert_eq!(model.connections(), count);
     }
+}
+
+#[tokio::test]
+async fn a_socks_proxy_gets_its_login_and_a_name_or_an_address_as_its_scheme_says() {
+    let server = TlsServer::start("localhost").await;
+    let port: u16 = server.address.rsplit(':').next().unwrap().parse().unwrap();
+    for scheme in ["socks5h", "socks5"] {
+        let proxy = RawServer::start().await;
+        let mut caller = Caller::new(format!("https://localhost:{port}/v1"));
+        let https_proxy = Some(Secret::new(format!("{scheme}://me:pw@{}", proxy.address())));
+        caller.endpoint.network = Network { https_proxy, ..trusting(server.certificate()) };
+        let relay = async {
+            let (mut client, _) = proxy.0.accept().await.unwrap();
+            let mut exchange = async |answer: &[u8]| {
+                let mut asked = Vec::with_capacity(512);
+                client.read_buf(&mut asked).await.unwrap();
+                client.write_all(answer).await.unwrap();
+                asked
+            };
+            exchange(b"\x05\x02").await;
+            assert_eq!(exchange(b"\x01\x00").await, b"\x01\x02me\x02pw");
+            let target = exchange(b"\x05\x00\x00\x01\0\0\0\0\0\0").await;
+            assert!(target.ends_with(&port.to_be_bytes()));
+            assert_eq!(target[3..].starts_with(b"\x03\x09localhost"), scheme == "socks5h");
+            let _ = copy_bidirectional(&mut client, &mut TcpStream::connect(&server.address).await.unwrap()).await;
+        };
+        tokio::join!(caller.greet(), relay).0.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_login_in_the_url_is_sent_as_a_header_and_long_headers_are_read() {
+    let server = RawServer::start().await;
+    let mut caller = Caller::new(format!("http://me:p%77@{}/v1", server.address()));
+    caller.endpoint.key = None;
+    let response = empty_response().replacen("\r\n", &format!("\r\nset-cookie: {}\r\n", "x".repeat(40_000)), 1);
+    let (events, (_, head)) = tokio::join!(caller.greet(), server.answer(&response));
+    events.unwrap();
+    assert!(head.contains("authorization: Basic bWU6cHc=") && !head.contains('@'), "{head}");
 }

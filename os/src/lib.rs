@@ -6,6 +6,7 @@ pub mod daemon;
 pub mod files;
 pub mod folder;
 pub mod inherited;
+pub mod memory;
 pub mod process;
 pub mod signals;
 pub mod socket;

@@ -1,11 +1,11 @@
 //! Values as they are stored: a checksum, a tag, and JSON that may be compressed or lie in a file of its own.
 
 use std::{
-    cell::RefCell,
     io::{self, Write},
     path::Path,
 };
 
+use parking_lot::Mutex;
 use rookery_os::files;
 use serde::{Serialize, de::DeserializeOwned};
 use zstd::bulk::{Compressor, Decompressor};
@@ -21,9 +21,29 @@ const PLAIN: u8 = 0;
 const COMPRESSED: u8 = 1;
 pub const IN_FILE: u8 = 2;
 
-thread_local! {
-    static COMPRESSOR: RefCell<Option<Compressor<'static>>> = RefCell::new(Compressor::new(1).ok());
-    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+static COMPRESSORS: Spares<Compressor<'static>> = Spares(Mutex::new(Vec::new()));
+static DECOMPRESSORS: Spares<Decompressor<'static>> = Spares(Mutex::new(Vec::new()));
+
+/// A zstd context is slow to make and holds 100 KB or more, too much for each thread of the blocking pool to keep one.
+struct Spares<T>(Mutex<Vec<T>>);
+
+impl<T> Spares<T> {
+    const MAX_KEPT: usize = 4;
+
+    fn lend<R>(
+        &self,
+        make: impl FnOnce() -> io::Result<T>,
+        work: impl FnOnce(&mut T) -> io::Result<R>,
+    ) -> io::Result<R> {
+        let spare = self.0.lock().pop();
+        let mut context = spare.map_or_else(make, Ok)?;
+        let result = work(&mut context);
+        let mut spares = self.0.lock();
+        if spares.len() < Self::MAX_KEPT {
+            spares.push(context);
+        }
+        result
+    }
 }
 
 pub fn to_json(value: &impl Serialize) -> io::Result<Vec<u8>> {
@@ -39,7 +59,7 @@ pub fn decode<T: DeserializeOwned>(key: &[u8], value: &[u8]) -> io::Result<T> {
         (PLAIN, json) => Ok(serde_json::from_slice(json)?),
         (COMPRESSED, frame) => {
             let size = frame_size(frame).unwrap_or_default();
-            Ok(serde_json::from_slice(&DECOMPRESSOR.with_borrow_mut(|it| it.decompress(frame, size))?)?)
+            Ok(serde_json::from_slice(&DECOMPRESSORS.lend(Decompressor::new, |it| it.decompress(frame, size))?)?)
         }
         _ => Err(io::Error::other("its encoding is unknown")),
     }
@@ -50,7 +70,7 @@ fn frame_size(frame: &[u8]) -> Option<usize> {
 }
 
 pub fn pack(key: &Key, json: &[u8]) -> Vec<u8> {
-    let compress = || COMPRESSOR.with_borrow_mut(|it| it.as_mut()?.compress(json).ok());
+    let compress = || COMPRESSORS.lend(|| Compressor::new(1), |it| it.compress(json)).ok();
     match (json.len() >= MIN_COMPRESSED_BYTES).then(compress).flatten().filter(|frame| frame.len() < json.len()) {
         Some(frame) => seal(key, COMPRESSED, &frame),
         None => seal(key, PLAIN, json),

@@ -22,6 +22,8 @@ use crate::{
     store::Shared,
 };
 
+const QUICK_TO_COMPRESS_BYTES: usize = 3 * MAX_INLINE_BYTES;
+
 pub struct Payloads {
     pub folder: PathBuf,
     pub pending: PathBuf,
@@ -48,6 +50,13 @@ struct PendingFile {
 }
 
 impl Encoded {
+    /// Does not block, and so gives nothing for a record that takes a file or is slow to compress.
+    pub fn inline(owner: ThreadId, seq: Seq, json: &[u8]) -> Option<Self> {
+        let key = Table::Records.of(owner).seq(seq);
+        let value = (json.len() <= QUICK_TO_COMPRESS_BYTES).then(|| codec::pack(&key, json))?;
+        (value.len() <= MAX_INLINE_BYTES).then_some(Self { key, value, _file: None })
+    }
+
     /// If the record takes a file, the file is durable when this returns.
     pub fn new(shared: &Arc<Shared>, owner: ThreadId, seq: Seq, json: &[u8]) -> Result<Self> {
         let key = Table::Records.of(owner).seq(seq);

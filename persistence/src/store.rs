@@ -16,8 +16,7 @@ use rookery_protocol::StoreStatus;
 use tokio::sync::{Semaphore, oneshot, watch};
 
 use crate::{
-    Error, Result,
-    codec::{self, MAX_INLINE_BYTES},
+    Error, Result, codec,
     commit::{Append, Change, Place},
     database::Database,
     index::Batch,
@@ -29,6 +28,8 @@ use crate::{
 const QUEUED_COMMITS: usize = 1024;
 /// Places in the queue for upkeep and for closing.
 const QUEUED_OTHERS: usize = 1024;
+/// Each holds an OS thread while it syncs. Enough for the file system to group their syncs.
+const PAYLOAD_WRITERS: usize = 16;
 
 #[derive(Clone)]
 pub struct Store {
@@ -51,6 +52,7 @@ pub(crate) struct Shared {
     pub upkeep: (Sender<()>, Receiver<()>),
     /// One for each place in the queue, so that senders wait without blocking a runtime thread.
     slots: Arc<Semaphore>,
+    payload_writers: Semaphore,
 }
 
 pub(crate) enum WriterState {
@@ -83,6 +85,7 @@ impl Store {
             holds: AtomicUsize::new(0),
             upkeep: crossbeam_channel::bounded(1),
             slots: Arc::new(Semaphore::new(QUEUED_COMMITS)),
+            payload_writers: Semaphore::new(PAYLOAD_WRITERS),
         });
         let (orders, queue) = crossbeam_channel::bounded(QUEUED_COMMITS + QUEUED_OTHERS);
         Writer::spawn(shared.clone(), queue)?;
@@ -136,12 +139,16 @@ impl Store {
         records: Arc<[Record]>,
         state: ThreadState,
     ) -> Result<Creation> {
-        let shared = self.shared.clone();
         let texts: Vec<_> =
             records.iter().map(|record| Ok((record.seq, codec::to_json(record)?))).collect::<Result<_>>()?;
-        let may_need_files = texts.iter().any(|(_, json)| json.len() > MAX_INLINE_BYTES - 8);
-        let encode = move || texts.iter().map(|(seq, json)| Encoded::new(&shared, thread, *seq, json)).collect();
-        let encoded = if may_need_files { blocking(encode).await } else { encode() }?;
+        let encoded = match texts.iter().map(|(seq, json)| Encoded::inline(thread, *seq, json)).collect() {
+            Some(inline) => inline,
+            None => {
+                let (shared, _turn) = (self.shared.clone(), self.shared.payload_writers.acquire().await);
+                blocking(move || texts.iter().map(|(seq, json)| Encoded::new(&shared, thread, *seq, json)).collect())
+                    .await?
+            }
+        };
         self.submit(Change::Append(Box::new(Append { thread, place, records, encoded, state }))).await
     }
 

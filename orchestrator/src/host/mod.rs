@@ -13,7 +13,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rookery_actors::Agents;
-use rookery_os::{daemon, files, inherited, signals::StopSignals, socket::Listener};
+use rookery_os::{daemon, files, inherited, memory, signals::StopSignals, socket::Listener};
 use rookery_persistence::Store;
 use rookery_protocol::{Notification, VERSION, WarningNotification, attach::socket_path};
 use rookery_tools::Tools;
@@ -44,6 +44,7 @@ pub struct Host {
 /// Until the host listens, an error reaches the process that started it, through stderr.
 pub fn run(home: Home) -> Outcome<()> {
     daemon::detach()?;
+    memory::return_large_blocks();
     let in_home = |cause: io::Error| format!("cannot use the home {}: {cause}", home.0.display());
     let Some(tenure) = Tenure::take(&home).map_err(in_home)? else { return Ok(()) };
     logs::start(&home.logs()).map_err(in_home)?;

@@ -1,0 +1,17 @@
+//! The allocator's settings.
+
+/// Gives large blocks back to the system when they are freed. By default glibc stops doing so after the first, and
+/// small allocations then pin the holes that they leave. Call it before any thread starts.
+#[allow(unsafe_code)]
+pub fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        /// Just below the size of the store's write buffers.
+        const LARGE_BYTES: libc::c_int = 500 << 10;
+        // SAFETY: these only set numbers, and no other thread is allocating.
+        unsafe {
+            libc::mallopt(libc::M_MMAP_THRESHOLD, LARGE_BYTES);
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 2 * LARGE_BYTES);
+        }
+    }
+}

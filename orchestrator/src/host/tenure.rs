@@ -15,7 +15,8 @@ use crate::home::Home;
 
 /// How long to wait for a host that holds the lock and does not answer: it is starting or stopping.
 const PATIENCE: Duration = Duration::from_secs(60);
-const WATCH_INTERVAL: Duration = Duration::from_millis(250);
+/// As slow as the host's other checks, so that an idle host rarely wakes.
+const WATCH_INTERVAL: Duration = Duration::from_secs(1);
 
 pub struct Tenure {
     lock: File,

@@ -27,6 +27,8 @@ type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const REQUESTS_AT_ONCE: usize = 64;
 const INTERRUPTS: usize = 200;
+/// For starting all agents and for the interrupts. No more, since the scripted model makes a response whole.
+const SPARE_SECONDS: u64 = 60;
 
 #[derive(Parser)]
 struct Options {
@@ -36,14 +38,14 @@ struct Options {
     #[arg(long, default_value_t = 10)]
     history_kb: usize,
     /// The pause between one agent's deltas
-    #[arg(long, default_value_t = 200)]
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
     gap_ms: u64,
     /// How long all agents stream together
     #[arg(long, default_value_t = 10)]
     seconds: u64,
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// Cargo passes this
+    /// `cargo bench` passes this, and `cargo test --all-targets` does not
     #[arg(long, hide = true)]
     bench: bool,
 }
@@ -61,12 +63,17 @@ struct Tally {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
     let options = Options::parse();
+    if !options.bench {
+        eprintln!("The load run is no test: use `cargo bench --bench load`.");
+        return Ok(());
+    }
     let descriptors = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
     let model = ScriptedModel::start().await?;
     model.teach("history", vec![Step::say(prose(options.history_kb * 1000))]);
     let gap = Duration::from_millis(options.gap_ms);
-    model.teach("stream", vec![Step::say("x".repeat(5000)).chunks(5000).gap(gap)]);
+    let deltas = usize::try_from((options.seconds + SPARE_SECONDS) * 1000 / options.gap_ms)?;
+    model.teach("stream", vec![Step::say("x".repeat(deltas)).chunks(deltas).gap(gap)]);
 
     let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let mut command = Command::new(&options.server);
@@ -81,6 +88,7 @@ async fn main() -> Outcome {
     tokio::spawn(count(client.clone(), counting));
 
     let outcome = measure(&options, &client, host, tally).await;
+    child.kill().await?;
     rookery_os::signals::ask_to_stop(host)?;
     fs::File::open(home.path().join("rookery/host/lock"))?.lock()?;
     outcome
@@ -93,7 +101,7 @@ async fn measure(options: &Options, client: &Client, host: u32, mut tally: watch
     begin_all(client, &threads, "history").await?;
     tally.wait_for(|tally| tally.completed == agents || tally.errors > 0).await?;
     let turns = begin_all(client, &threads, "stream").await?;
-    tally.wait_for(|tally| tally.streaming.len() == agents || tally.errors > 0).await?;
+    tally.wait_for(|tally| tally.streaming.len() == agents || tally.completed > agents || tally.errors > 0).await?;
 
     let before = (tally.borrow().characters, cpu_seconds(host)?, Instant::now());
     tokio::time::sleep(Duration::from_secs(options.seconds)).await;

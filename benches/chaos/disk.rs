@@ -18,16 +18,20 @@ const IMAGE_BYTES: u64 = 1 << 30;
 const FORMAT_OPTIONS: &str = "lazy_itable_init=0,lazy_journal_init=0";
 const MOUNT_OPTIONS: &str = "loop,noatime,commit=600,noauto_da_alloc";
 const SYNCED: &str = "synced\n";
+/// Another program's writing can make the kernel flush this disk too, and a cut just after that proves little.
+const MAX_SOFT_CUTS: usize = 5;
 
 pub struct Disk {
     pub root: PathBuf,
+    /// The cuts that unsynced data survived.
+    pub soft_cuts: usize,
     image: PathBuf,
     is_mounted: bool,
 }
 
 impl Disk {
     pub fn plain(folder: &Path) -> Outcome<Self> {
-        let disk = Self { root: folder.join("disk"), image: folder.join("disk.img"), is_mounted: false };
+        let disk = Self { root: folder.join("disk"), soft_cuts: 0, image: folder.join("disk.img"), is_mounted: false };
         fs::create_dir(&disk.root)?;
         Ok(disk)
     }
@@ -73,7 +77,9 @@ impl Disk {
         self.unmount()?;
         fs::rename(copy, &self.image)?;
         self.mount()?;
-        if fs::read(self.canary())? != SYNCED.as_bytes() {
+        let canary = fs::read(self.canary())?;
+        self.soft_cuts += usize::from(canary.len() > SYNCED.len());
+        if !canary.starts_with(SYNCED.as_bytes()) || self.soft_cuts > MAX_SOFT_CUTS {
             return Err(Failure::Harness("the copy of the image does not hold exactly what was synced".into()));
         }
         Ok(fs::remove_file(self.canary())?)

@@ -92,5 +92,6 @@ async fn run(arguments: &Arguments, seed: u64, folder: &Path, figures: &Figures)
         let site = Site::new(number, arguments.agents, &surroundings, &mut disk, &mut timings, rng.fork())?;
         site.endure(blows).await?;
     }
+    figures.add("power cuts that unsynced data survived", disk.soft_cuts);
     Ok(())
 }

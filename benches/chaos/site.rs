@@ -154,7 +154,7 @@ impl<'a> Site<'a> {
             session.finish_turn().await?;
             session.audit(Depth::Recent).await
         };
-        all(sessions.iter_mut().map(|session| conclude(session))).await?;
+        all(sessions.iter_mut().map(conclude)).await?;
         let verified = verify.output()?;
         let said = [verified.stdout, verified.stderr].concat();
         require!(verified.status.success(), "`store verify` fails: {}", String::from_utf8_lossy(&said));

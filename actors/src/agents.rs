@@ -6,32 +6,31 @@ use std::{
     time::Duration,
 };
 
-use ractor::{Actor, ActorRef, SpawnErr};
-use rookery_domain::{
-    Opening, Origin, Seq, Settings, Summary, ThreadId,
-    machine::{self, Decision, Prompts},
-    policy::Answer,
-};
+use ractor::{Actor, SpawnErr};
+use rookery_domain::{ComparisonId, ThreadId, policy::Answer, wire};
 use rookery_os::process::Sandbox;
-use rookery_persistence::{Creation, History, Log, Result, Store};
-use rookery_protocol::{SandboxKind, SchedulerStatus, Thread, ThreadNode, ThreadStatus, UnsubscribeStatus, rpc};
+use rookery_persistence::{Log, Result, Store};
+use rookery_protocol::{
+    Comparison, ComparisonNode, SandboxKind, SchedulerStatus, Thread, ThreadNode, ThreadStatus, UnsubscribeStatus,
+};
 use rookery_tools::Tools;
-use tokio::task::JoinHandle;
+use tokio::{
+    task::JoinHandle,
+    time::{sleep, timeout},
+};
 
 use crate::{
-    Command, Fork, Open, Peer, Reply, Request,
-    branching::{self, Stock},
+    Command, ComparisonCommand, Made, Open, Peer, Reply, Request, comparison,
     heartbeat::{self, Heartbeat},
     services::{Services, blocking, now},
-    supervisor::{Start, Supervisor},
+    supervisor::Supervisor,
     thread::Message,
     views,
 };
 
 #[derive(Clone)]
 pub struct Agents {
-    services: Arc<Services>,
-    supervisor: ActorRef<Start>,
+    pub(crate) services: Arc<Services>,
 }
 
 /// The supervision tree at one moment.
@@ -39,6 +38,7 @@ pub struct Census {
     pub scheduler: SchedulerStatus,
     pub restarts: u64,
     pub threads: Vec<ThreadNode>,
+    pub comparisons: Vec<ComparisonNode>,
 }
 
 impl Agents {
@@ -47,7 +47,8 @@ impl Agents {
         let services = Arc::new(Services::new(store, tools, Heartbeat { folder: lives, started: now() }));
         let (supervisor, task) = Actor::spawn(None, Supervisor(services.clone()), ()).await?;
         tokio::spawn(keep_beating(Arc::downgrade(&services)));
-        Ok((Self { services, supervisor }, task))
+        let _ = services.supervisor.set(supervisor);
+        Ok((Self { services }, task))
     }
 
     pub fn store(&self) -> &Store {
@@ -63,11 +64,11 @@ impl Agents {
     }
 
     pub fn log(&self, thread: ThreadId) -> Log {
-        self.services.registry.get(thread).map_or_else(|| Log::stored(self.store(), thread), |it| it.log.clone())
+        self.services.log(thread)
     }
 
     pub fn status(&self, thread: ThreadId) -> ThreadStatus {
-        self.services.registry.get(thread).map_or(ThreadStatus::NotLoaded, |loaded| loaded.feed.lock().status())
+        self.services.status(thread)
     }
 
     /// Reads without loading a thread, and returns when all that it may have seen is durable.
@@ -81,79 +82,28 @@ impl Agents {
     pub fn describe(&self, thread: ThreadId, include_turns: bool) -> Result<Thread> {
         let log = self.log(thread);
         let history = log.history()?;
-        let mut described = views::thread(&log, log.summary()?, self.status(thread));
+        let mut described = views::thread(&log, views::summary(&log)?, self.status(thread));
         views::add_history(&mut described, &history, include_turns)?;
         Ok(described)
     }
 
     /// Loads the thread if need be. It answers through the request's reply.
     pub fn submit(&self, thread: ThreadId, request: Request) {
-        self.submit_to(Log::stored(self.store(), thread), request);
+        self.services.submit(Log::stored(self.store(), thread), request);
     }
 
-    /// Stores a new thread, which [`open_new`](Self::open_new) then loads.
-    pub async fn create(
-        &self,
-        origin: Origin,
-        settings: Settings,
-        prompts: Prompts,
-        ephemeral: bool,
-    ) -> Result<(Log, Creation), rpc::Error> {
-        let facts = self.services.facts(None);
-        let summary = Summary::new(ThreadId::generate(), origin, views::checked(settings)?, facts.now);
-        self.store_new(summary.id, ephemeral, None, machine::start(summary, prompts, &facts)).await
+    pub fn open_new(&self, Made { log, is_new, notes }: Made, include_turns: bool, peer: Arc<Peer>, reply: Reply) {
+        let open = Open { is_new, include_turns, notes, ..Open::default() };
+        self.services.submit(log, Request { peer, reply, command: Command::Open(Box::new(open)) });
     }
 
-    /// Needs only the parent's log, so a running or a quarantined parent is not disturbed.
-    pub async fn fork(&self, parent: ThreadId, fork: Fork) -> Result<(Log, Creation), rpc::Error> {
-        let Fork { cut, origin, change, prompts, ephemeral } = fork;
-        let log = self.log(parent);
-        let ephemeral = ephemeral || log.is_ephemeral();
-        let read = move || {
-            let stock = Stock::read(&log, cut)?;
-            let prompts = Prompts {
-                instructions: prompts.instructions.or(stock.prompts.instructions.clone()),
-                briefing: prompts.briefing.or(stock.prompts.briefing.clone()),
-            };
-            Ok((branching::news(&stock.history, &stock.state, prompts)?, stock.has_turns()?, stock))
-        };
-        let (prompts, has_turns, Stock { history, last, state, summary, .. }) = self.read(read).await?;
-        let facts = self.services.facts(None);
-        let settings = views::checked(summary.settings.changed(&change))?;
-        let summary = Summary {
-            name: summary.name,
-            preview: summary.preview.filter(|_| has_turns),
-            ..Summary::new(ThreadId::generate(), origin, settings, facts.now)
-        };
-        let id = summary.id;
-        let decision = machine::branch(state, history.last(), Opening::Forked, summary, prompts, &facts);
-        self.store_new(id, ephemeral, Some((history, last)), decision).await
+    pub fn submit_to_comparison(&self, id: ComparisonId, command: ComparisonCommand, reply: Reply) {
+        self.services.submit_to_comparison(id, command, reply);
     }
 
-    async fn store_new(
-        &self,
-        thread: ThreadId,
-        ephemeral: bool,
-        base: Option<(History, Seq)>,
-        decision: Decision,
-    ) -> Result<(Log, Creation), rpc::Error> {
-        let log = if ephemeral { Log::ephemeral(thread) } else { Log::stored(self.store(), thread) };
-        Ok(match log.open(base, decision.records.into(), &decision.state).await? {
-            Creation::Repeat(earlier) => (self.log(earlier), Creation::Repeat(earlier)),
-            Creation::New => (log, Creation::New),
-        })
-    }
-
-    pub fn open_new(&self, (log, creation): (Log, Creation), include_turns: bool, peer: Arc<Peer>, reply: Reply) {
-        let open = Open { is_new: creation == Creation::New, include_turns, ..Open::default() };
-        self.submit_to(log, Request { peer, reply, command: Command::Open(Box::new(open)) });
-    }
-
-    fn submit_to(&self, log: Log, request: Request) {
-        if let Some(new) = self.services.enqueue(log, request) {
-            // Without its supervisor the host is on its way out.
-            let _ = self.supervisor.send_message(Start(new));
-        }
+    /// The comparison whose log has this id. Blocks.
+    pub fn describe_comparison(&self, stream: ThreadId) -> Result<Comparison> {
+        Ok(wire::comparison(&comparison::read(self.store(), stream)?))
     }
 
     /// Takes a client's answer to a request of the server's. Only the first answer to each counts.
@@ -189,25 +139,33 @@ impl Agents {
         let mut threads: Vec<_> = self.services.registry.all().iter().map(|loaded| loaded.node()).collect();
         threads.sort_by_key(|node| node.thread_id);
         let restarts = self.services.restarts.load(Ordering::Relaxed);
-        Census { scheduler: self.services.scheduler.status(), restarts, threads }
+        Census {
+            scheduler: self.services.scheduler.status(),
+            restarts,
+            threads,
+            comparisons: self.services.comparisons.nodes(),
+        }
     }
 
     /// Once every client has gone, returns when the last turn is parked.
     pub async fn come_to_rest(&self) {
         while self.services.registry.all().iter().any(|loaded| loaded.quarantine().is_none()) {
-            tokio::time::sleep(Duration::from_millis(5)).await;
+            sleep(Duration::from_millis(5)).await;
         }
     }
 }
 
 async fn keep_beating(services: Weak<Services>) {
-    loop {
-        tokio::time::sleep(heartbeat::INTERVAL).await;
+    while let Some(activity) = services.upgrade().map(|services| services.activity.clone()) {
+        if activity.has_writers() || timeout(heartbeat::INTERVAL, activity.began.notified()).await.is_ok() {
+            sleep(heartbeat::WHILE_WRITING).await;
+        }
         let Some(services) = services.upgrade() else { return };
         if services.scheduler.running_turns() > 0
             && let Err(error) = blocking(move || services.heartbeat.beat()).await
         {
             tracing::warn!(%error, "cannot note that the host is alive");
+            sleep(heartbeat::INTERVAL).await;
         }
     }
 }

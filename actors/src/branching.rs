@@ -1,21 +1,18 @@
 //! Where a fork or a revert takes up a history.
 
-use rookery_domain::{Event, Origin, Seq, SettingsChange, Summary, Text, ThreadState, TurnId, machine::Prompts};
+use std::path::Path;
+
+use rookery_domain::{Event, FileSpan, Recorded, Seq, Summary, Text, ThreadState, TurnId, machine::Prompts};
 use rookery_persistence::{Direction, History, Log, Result};
 
-pub struct Fork {
-    pub cut: Cut,
-    pub origin: Origin,
-    pub change: SettingsChange,
-    pub prompts: Prompts,
-    pub ephemeral: bool,
-}
+use crate::views;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Cut {
     End,
     After(TurnId),
     Before(TurnId),
+    At(Seq),
 }
 
 /// What a new branch grows from: an earlier history, under the thread's present settings and instructions.
@@ -31,23 +28,69 @@ pub struct Stock {
 
 impl Stock {
     pub fn read(log: &Log, cut: Cut) -> Result<Self> {
-        let (history, summary) = (log.history()?, log.summary()?);
+        let (history, mut summary) = (log.history()?, views::summary(log)?);
         let last = match cut {
             Cut::End => history.last(),
+            Cut::At(seq) => seq,
             Cut::After(turn) => history.turn_end(history.turn_start(turn)?)?,
             Cut::Before(turn) => history.before_turn(turn)?,
         };
         let state = history.state_at(last)?;
+        if !has_turns(&history, last)? {
+            summary.preview = None;
+        }
         // Damage after the cut is a reason to branch, so it must not stand in the way.
         let present = (last < history.last()).then(|| prompts_of(&history, &history.state_at(history.last())?));
         let prompts = news(&history, &state, present.and_then(Result::ok).unwrap_or_default())?;
         Ok(Self { history, last, state, summary, prompts })
     }
 
-    pub fn has_turns(&self) -> Result<bool> {
-        let mut records = self.history.scan(self.last, Direction::Backward);
-        Ok(records.find(|record| record.as_ref().map_or(true, |record| record.turn.is_some())).transpose()?.is_some())
+    /// The files before anything after the cut changed those of `root`, or of any folder. Nothing if it has not.
+    pub fn files_at_cut(&self, root: Option<&Path>) -> Result<Option<Recorded>> {
+        for record in self.history.between(self.last, self.history.last()) {
+            let files = match &record?.event {
+                Event::FilesBefore(files) => files.clone(),
+                Event::Unlinked { promoted: Some(promotion), .. } => Ok(promotion.span.before.clone()),
+                _ => continue,
+            };
+            if files.as_ref().ok().zip(root).is_none_or(|(files, root)| files.root == root) {
+                return Ok(Some(files));
+            }
+        }
+        Ok(None)
     }
+
+    /// What the turns after the cut did to files, in order, or why that cannot be known.
+    pub fn changes_after_cut(&self) -> Result<Result<Vec<FileSpan>, String>> {
+        let (mut spans, mut open) = (Vec::new(), None);
+        for record in self.history.between(self.last, self.history.last()) {
+            match &record?.event {
+                Event::FilesBefore(Err(cause)) | Event::FilesAfter(Err(cause)) => {
+                    return Ok(Err(format!("a turn's files were not recorded: {cause}")));
+                }
+                Event::FolderShared(other) => {
+                    return Ok(Err(format!(
+                        "the tools of another thread, {other}, ran in that folder during those turns"
+                    )));
+                }
+                Event::FilesBefore(Ok(before)) => open = Some(before.clone()),
+                Event::FilesAfter(Ok(after)) => {
+                    spans.extend(open.take().map(|before| FileSpan { before, after: after.clone() }))
+                }
+                Event::TurnEnded { .. } if open.is_some() => {
+                    return Ok(Err("the thread was forked in the middle of one of those turns".into()));
+                }
+                _ => {}
+            }
+        }
+        spans.retain(|span| span.before != span.after);
+        Ok(Ok(spans))
+    }
+}
+
+fn has_turns(history: &History, last: Seq) -> Result<bool> {
+    let mut records = history.scan(last, Direction::Backward);
+    Ok(records.find(|record| record.as_ref().map_or(true, |record| record.turn.is_some())).transpose()?.is_some())
 }
 
 /// Those of `prompts` that are not in force in `state` already.
@@ -62,7 +105,7 @@ pub fn news(history: &History, state: &ThreadState, prompts: Prompts) -> Result<
     })
 }
 
-fn prompts_of(history: &History, state: &ThreadState) -> Result<Prompts> {
+pub fn prompts_of(history: &History, state: &ThreadState) -> Result<Prompts> {
     let text_at = |seq: Option<Seq>| -> Result<Option<Text>> {
         Ok(seq.map_or(Ok(None), |seq| history.get(seq))?.and_then(|record| match &record.event {
             Event::Instructed(text) | Event::Briefed(text) => Some(text.clone()),

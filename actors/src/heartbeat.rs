@@ -9,6 +9,8 @@ use rookery_os::files;
 use crate::services::millis;
 
 pub const INTERVAL: Duration = Duration::from_secs(20);
+/// While a tool may be changing files, since what changes after the crash is the user's work.
+pub const WHILE_WRITING: Duration = Duration::from_millis(200);
 const LIVES_KEPT: usize = 64;
 
 /// Each host has one empty file, named after its start and touched while it runs turns.

@@ -2,15 +2,23 @@
 //!
 //! ```text
 //! supervisor       restarts a thread from its log, and quarantines one that keeps failing
-//! └── thread       decides, commits, notifies, and then starts the effects
-//!     ├── model call
-//!     └── tool execution, one actor each
+//! ├── thread       decides, commits, notifies, and then starts the effects
+//! │   ├── model call
+//! │   └── tool execution, one actor each
+//! └── comparison   its variants are threads like any other
+//!     └── the preparing, awaiting or checking of a variant
 //! ```
 
+mod activity;
 mod agents;
 mod branching;
+mod comparison;
+mod creating;
 pub mod faults;
 mod feed;
+mod files;
+mod folders;
+mod gc;
 mod heartbeat;
 mod loaded;
 mod outbox;
@@ -27,7 +35,9 @@ mod views;
 mod work;
 
 pub use agents::{Agents, Census};
-pub use branching::{Cut, Fork};
+pub use branching::Cut;
+pub use comparison::{Compare, ComparisonCommand};
+pub use creating::{Fork, Made};
 pub use outbox::Outbox;
 pub use peer::Peer;
 pub use reply::Reply;

@@ -1,17 +1,20 @@
 //! What a loaded thread keeps across the restarts of its actor.
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+};
 
 use parking_lot::Mutex;
 use ractor::ActorRef;
-use rookery_config::ConfigError;
-use rookery_domain::{Access, ThreadId};
+use rookery_config::{Config, ConfigError};
+use rookery_domain::{Access, SettingsChange, ThreadId};
 use rookery_persistence::Log;
-use rookery_protocol::{ThreadHealth, ThreadNode, rpc};
+use rookery_protocol::{Empty, ThreadHealth, ThreadNode, rpc};
 use rookery_tools::patch::TurnDiff;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::{Request, feed::Feed, thread::Message, work};
+use crate::{Peer, Reply, Request, activity::Watching, feed::Feed, thread::Message, work};
 
 pub struct Loaded {
     pub log: Log,
@@ -20,6 +23,10 @@ pub struct Loaded {
     pub requests: Mutex<VecDeque<Request>>,
     pub life: Mutex<Life>,
     pub runner: Mutex<Option<Arc<Runner>>>,
+    /// Answered when no turn is at work.
+    pub waiters: Mutex<Vec<Reply>>,
+    /// What each client asked for as it joined others here. It holds from that client's next turn on.
+    pub wishes: Mutex<Vec<(Weak<Peer>, SettingsChange)>>,
 }
 
 pub struct Life {
@@ -35,7 +42,11 @@ pub struct Life {
 pub struct Runner {
     /// A turn that lacks this is accepted, and fails with the reason.
     pub access: Result<Access, ConfigError>,
-    pub continue_within: Duration,
+    pub config: Arc<Config>,
+    pub keeps_checkpoints: bool,
+    pub delegating: Option<(ThreadId, usize)>,
+    /// From the turn's first checkpoint on.
+    pub watching: Mutex<Option<Watching>>,
     /// Locked while a patch is applied, which goes on even if its actor dies.
     pub diff: Arc<tokio::sync::Mutex<TurnDiff>>,
     pub _slot: OwnedSemaphorePermit,
@@ -50,6 +61,8 @@ impl Loaded {
             requests: Mutex::default(),
             life: Mutex::new(life),
             runner: Mutex::default(),
+            waiters: Mutex::default(),
+            wishes: Mutex::default(),
         }
     }
 
@@ -62,6 +75,12 @@ impl Loaded {
         if let Some(actor) = &self.life.lock().actor {
             let _ = actor.send_message(message);
         }
+    }
+
+    /// Lets go of the turn's credentials, and of those who wait for its end.
+    pub fn end_run(&self) {
+        self.runner.lock().take();
+        std::mem::take(&mut *self.waiters.lock()).iter().for_each(|waiter| waiter.send(&Empty {}));
     }
 
     pub fn take_requests(&self) -> VecDeque<Request> {

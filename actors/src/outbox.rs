@@ -8,7 +8,7 @@ use rookery_protocol::rpc;
 use tokio::sync::Notify;
 
 /// A client that is further behind than this loses its connection, since no durable line may be dropped.
-const MAX_BYTES: usize = 128 << 20;
+const MAX_BYTES: usize = 256 << 20;
 /// Requests with large answers wait while more than this is unread.
 const ROOMY_BYTES: usize = 8 << 20;
 /// What a queued line costs besides its bytes.
@@ -30,6 +30,8 @@ struct Queue {
     /// The queued line of each stream, which takes that stream's later deltas.
     deltas: HashMap<(ItemId, Channel), usize>,
     bytes: usize,
+    /// Of those, the answers so large that no other is built until they are read.
+    large_answer_bytes: usize,
     /// What the transport took last, and has until its next visit to write.
     taken_bytes: usize,
     state: State,
@@ -49,6 +51,17 @@ impl Outbox {
             if !queue.lines.is_empty() {
                 line.shrink_to_fit();
             }
+            queue.lines.push(line);
+        });
+    }
+
+    /// A client that asked for a large answer is not behind for having it.
+    pub(crate) fn push_answer(&self, line: Vec<u8>) {
+        if line.len() <= ROOMY_BYTES {
+            return self.push(line);
+        }
+        self.add(line.len(), |queue| {
+            queue.large_answer_bytes += line.len();
             queue.lines.push(line);
         });
     }
@@ -75,7 +88,7 @@ impl Outbox {
         if queue.state != State::Open {
             return;
         }
-        if queue.bytes > MAX_BYTES {
+        if queue.bytes - queue.large_answer_bytes > MAX_BYTES {
             *queue = Queue { state: State::Overflowed, ..Queue::default() };
             self.changed.notify_waiters();
         } else {
@@ -92,6 +105,7 @@ impl Outbox {
                 let mut queue = self.queue.lock();
                 let was_crowded = queue.unread() > ROOMY_BYTES;
                 queue.taken_bytes = mem::take(&mut queue.bytes);
+                queue.large_answer_bytes = 0;
                 if was_crowded {
                     self.changed.notify_waiters();
                 }
@@ -169,7 +183,10 @@ mod tests {
         let outbox = Outbox::default();
         outbox.push(vec![0; MAX_BYTES + 1]);
         assert_eq!(outbox.take().await.unwrap().len(), 1);
-        (0..200).for_each(|_| outbox.push(vec![0; 1 << 20]));
+        outbox.push_answer(vec![0; MAX_BYTES + 1]);
+        outbox.push(vec![0]);
+        assert_eq!(outbox.take().await.unwrap().len(), 2);
+        (0..300).for_each(|_| outbox.push(vec![0; 1 << 20]));
         outbox.overflowed().await;
         assert_eq!((outbox.take().await, outbox.unread_bytes()), (None, 0));
     }

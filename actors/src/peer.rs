@@ -47,6 +47,13 @@ impl Peer {
         }
     }
 
+    /// Stands for the host in a request of its own. It has gone already, so it follows nothing.
+    pub(crate) fn nobody() -> Self {
+        let nobody = Self::new(String::new(), Capabilities::default(), Arc::default());
+        nobody.outbox.close();
+        Self { ties: Mutex::new(None), ..nobody }
+    }
+
     /// Up to `limit` of the threads that it follows, in the order of their ids.
     pub fn followed(&self, after: Option<ThreadId>, limit: usize) -> Vec<ThreadId> {
         let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
@@ -62,7 +69,9 @@ impl Peer {
     }
 
     pub(crate) fn wants(&self, notification: &Notification) -> bool {
-        !self.opted_out.contains(notification.method())
+        let is_extension =
+            matches!(notification, Notification::ComparisonUpdated(_) | Notification::ComparisonCompleted(_));
+        (self.knows_rookery || !is_extension) && !self.opted_out.contains(notification.method())
     }
 
     /// Returns false if the peer has gone.

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use rookery_domain::ThreadId;
+use rookery_domain::{Source, ThreadId};
 use rookery_persistence::{Error, Log};
-use rookery_protocol::{Empty, rpc};
+use rookery_protocol::{Empty, ThreadStatus, rpc};
 
-use crate::{Command, Request, loaded::Loaded, services::Services, thread::Message};
+use crate::{Command, Peer, Reply, Request, loaded::Loaded, services::Services, supervisor::Start, thread::Message};
 
 #[derive(Default)]
 pub struct Registry(DashMap<ThreadId, Arc<Loaded>>);
@@ -40,8 +40,40 @@ impl Registry {
 }
 
 impl Services {
-    /// Queues a request for the thread of this log. Returns the thread if that is new, and needs an actor.
-    pub fn enqueue(self: &Arc<Self>, log: Log, request: Request) -> Option<Arc<Loaded>> {
+    pub fn log(&self, thread: ThreadId) -> Log {
+        self.registry.get(thread).map_or_else(|| Log::stored(&self.store, thread), |loaded| loaded.log.clone())
+    }
+
+    pub fn status(&self, thread: ThreadId) -> ThreadStatus {
+        self.registry.get(thread).map_or(ThreadStatus::NotLoaded, |loaded| loaded.feed.lock().status())
+    }
+
+    /// A request of the host's own. It is queued at once, so those to one thread are served in order.
+    pub fn ask(
+        self: &Arc<Self>,
+        thread: ThreadId,
+        command: Command,
+    ) -> impl Future<Output = Result<(), rpc::Error>> + use<> {
+        self.ask_for(self.nobody.clone(), thread, command)
+    }
+
+    pub fn ask_for(
+        self: &Arc<Self>,
+        peer: Arc<Peer>,
+        thread: ThreadId,
+        command: Command,
+    ) -> impl Future<Output = Result<(), rpc::Error>> + use<> {
+        let (reply, answer) = Reply::internal();
+        self.submit(Log::stored(&self.store, thread), Request { peer, reply, command });
+        async { answer.await.map_err(rpc::Error::internal)? }
+    }
+
+    pub fn tell(self: &Arc<Self>, thread: ThreadId, command: Command) {
+        drop(self.ask(thread, command));
+    }
+
+    /// Queues a request for the thread of this log, and loads it if need be.
+    pub fn submit(self: &Arc<Self>, log: Log, request: Request) {
         let mut is_new = false;
         let entry = self.registry.0.entry(log.thread()).or_insert_with(|| {
             is_new = true;
@@ -54,7 +86,9 @@ impl Services {
             Some(reason) => self.turn_away(&loaded, &reason),
             None => loaded.tell(Message::Wake),
         }
-        is_new.then_some(loaded)
+        if is_new {
+            self.supervise(Start::Thread(loaded));
+        }
     }
 
     /// Forgets a thread that is gone, or cannot be loaded.
@@ -74,16 +108,22 @@ impl Services {
             let (services, loaded) = (self.clone(), loaded.clone());
             tokio::spawn(async move {
                 if let Err(error) = services.delete(&loaded, &request).await {
-                    request.reply.fail(&error.into());
+                    request.reply.fail(&error);
                 }
             });
         }
     }
 
-    pub async fn delete(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), Error> {
+    pub async fn delete(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {
         let (log, gone) = (loaded.log.clone(), Error::NoThread(loaded.id()));
-        if !self.read(move || log.exists()).await? {
-            return Err(gone);
+        let (exists, summary) = self.read(move || Ok((log.exists()?, log.summary().ok()))).await?;
+        if !exists || summary.as_ref().is_some_and(|summary| summary.origin.source == Source::Comparison) {
+            return Err(gone.into());
+        }
+        // First, so that no crash leaves a folder whose work nobody can discard.
+        if let Some(folder) = summary.and_then(|summary| self.tools.workspaces.folder_at(&summary.settings.cwd)) {
+            let leaver = loaded.id();
+            self.remove_folder(folder, move |user| user.id != leaver).await.map_err(rpc::Error::internal)?;
         }
         loaded.log.delete().await?;
         request.reply.send(&Empty {});

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rookery_protocol::rpc::{self, RequestId};
 use serde::Serialize;
+use tokio::sync::oneshot;
 
 use crate::Outbox;
 
@@ -14,15 +15,33 @@ use crate::Outbox;
 pub struct Reply(Arc<Pending>);
 
 struct Pending {
-    id: RequestId,
-    outbox: Arc<Outbox>,
+    asker: Asker,
     /// What the request holds until it is answered. Absent from then on.
     held: Mutex<Option<Vec<Box<dyn Send>>>>,
 }
 
+enum Asker {
+    Client(RequestId, Arc<Outbox>),
+    /// It learns only whether the request worked.
+    Host(Mutex<Option<oneshot::Sender<Result<(), rpc::Error>>>>),
+}
+
 impl Reply {
     pub fn new(id: RequestId, outbox: Arc<Outbox>) -> Self {
-        Self(Arc::new(Pending { id, outbox, held: Mutex::new(Some(Vec::new())) }))
+        Self::to(Asker::Client(id, outbox))
+    }
+
+    pub(crate) fn internal() -> (Self, oneshot::Receiver<Result<(), rpc::Error>>) {
+        let (sender, receiver) = oneshot::channel();
+        (Self::to(Asker::Host(Mutex::new(Some(sender)))), receiver)
+    }
+
+    fn to(asker: Asker) -> Self {
+        Self(Arc::new(Pending { asker, held: Mutex::new(Some(Vec::new())) }))
+    }
+
+    pub(crate) fn is_awaited(&self) -> bool {
+        !matches!(&self.0.asker, Asker::Host(sender) if sender.lock().as_ref().is_none_or(oneshot::Sender::is_closed))
     }
 
     /// Keeps `guard` until the request is answered.
@@ -42,24 +61,32 @@ impl Reply {
 
     /// For an answer so large that it is better serialised off the runtime's threads.
     pub fn encode(&self, result: &impl Serialize) -> Vec<u8> {
-        rpc::response_line(&self.0.id, result)
+        match &self.0.asker {
+            Asker::Client(id, _) => rpc::response_line(id, result),
+            Asker::Host(_) => Vec::new(),
+        }
     }
 
     pub fn send_encoded(&self, line: Vec<u8>) {
-        self.0.answer(|| line);
+        self.0.answer(Ok(line));
     }
 }
 
 impl Pending {
-    fn answer(&self, line: impl FnOnce() -> Vec<u8>) {
-        let held = self.held.lock().take();
-        if held.is_some() {
-            self.outbox.push(line());
+    fn answer(&self, outcome: Result<Vec<u8>, &rpc::Error>) {
+        let Some(_held) = self.held.lock().take() else { return };
+        match &self.asker {
+            Asker::Client(id, outbox) => {
+                outbox.push_answer(outcome.unwrap_or_else(|error| rpc::error_line(Some(id), error)))
+            }
+            Asker::Host(sender) => {
+                drop(sender.lock().take().map(|it| it.send(outcome.map(drop).map_err(Clone::clone))))
+            }
         }
     }
 
     fn fail(&self, error: &rpc::Error) {
-        self.answer(|| rpc::error_line(Some(&self.id), error));
+        self.answer(Err(error));
     }
 }
 

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use rookery_config::Config;
-use rookery_domain::{Json, Seq, SettingsChange, TurnId, UserMessage, machine::Prompts};
+use rookery_domain::{
+    ComparisonId, Json, Seq, Settings, SettingsChange, ThreadId, TurnId, UserMessage, comparison::Promotion,
+    machine::Prompts,
+};
 use rookery_protocol::TurnsPageOptions;
 
 use crate::{Peer, Reply};
@@ -27,8 +30,46 @@ pub enum Command {
     Unarchive,
     Revert {
         before: TurnId,
+        restore_files: bool,
     },
+    UndoRestore,
     Delete,
+    /// Answers once no turn is at work.
+    AwaitRest,
+    Errand(Box<Errand>),
+    Link(ComparisonId),
+    Unlink {
+        comparison: ComparisonId,
+        promoted: Option<Box<Promotion>>,
+    },
+}
+
+/// What a parent asks of a sub-agent or a variant.
+pub struct Errand {
+    pub guardian: ThreadId,
+    pub rights: SettingsChange,
+    pub task: Task,
+}
+
+pub enum Task {
+    Prompt(Prompt),
+    Continue(Arc<Config>),
+    /// Interrupts its turn, and those of its sub-agents.
+    Halt,
+    HaltAgents,
+    TakeRights,
+}
+
+impl Errand {
+    /// A sub-agent gets its parent's present rights with every errand.
+    pub fn for_agent(guardian: ThreadId, settings: &Settings, isolated: bool, task: Task) -> Command {
+        let rights = SettingsChange { cwd: (!isolated).then(|| settings.cwd.clone()), ..settings.rights() };
+        Command::Errand(Box::new(Self { guardian, rights, task }))
+    }
+
+    pub fn for_variant(guardian: ThreadId, task: Task) -> Command {
+        Command::Errand(Box::new(Self { guardian, rights: SettingsChange::default(), task }))
+    }
 }
 
 /// Describes the thread and subscribes to it: the last step of starting, forking and resuming.
@@ -40,6 +81,8 @@ pub struct Open {
     pub include_turns: bool,
     pub initial_page: Option<TurnsPageOptions>,
     pub after_seq: Option<Seq>,
+    /// Warnings to follow the answer.
+    pub notes: Vec<String>,
     /// What to continue a parked turn with. Without it, the turn stays parked.
     pub continue_with: Option<Arc<Config>>,
 }
@@ -52,4 +95,10 @@ pub struct Prompt {
     pub change: SettingsChange,
     pub output_schema: Option<Json>,
     pub config: Arc<Config>,
+}
+
+impl Prompt {
+    pub fn plain(message: Arc<UserMessage>, config: Arc<Config>) -> Self {
+        Self { message, steers: None, change: SettingsChange::default(), output_schema: None, config }
+    }
 }

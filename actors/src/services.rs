@@ -3,10 +3,11 @@
 use std::{
     panic,
     path::Path,
-    sync::atomic::AtomicU64,
+    sync::{Arc, OnceLock, atomic::AtomicU64},
     time::{Duration, SystemTime},
 };
 
+use ractor::ActorRef;
 use rookery_domain::{Millis, machine::Facts};
 use rookery_os::process::Sandbox;
 use rookery_persistence::{Result, Store};
@@ -14,7 +15,10 @@ use rookery_providers::Providers;
 use rookery_tools::Tools;
 use tokio::sync::Semaphore;
 
-use crate::{heartbeat::Heartbeat, loaded::Runner, registry::Registry, scheduler::Scheduler, transcripts::Transcripts};
+use crate::{
+    Peer, activity::Activity, comparison::Comparisons, files::Lanes, heartbeat::Heartbeat, loaded::Runner,
+    registry::Registry, scheduler::Scheduler, supervisor::Start, transcripts::Transcripts,
+};
 
 /// Keeps a burst of requests from taking an OS thread each.
 const READS_AT_ONCE: usize = 4;
@@ -27,6 +31,11 @@ pub struct Services {
     pub scheduler: Scheduler,
     pub transcripts: Transcripts,
     pub registry: Registry,
+    pub comparisons: Comparisons,
+    pub activity: Arc<Activity>,
+    pub lanes: Lanes,
+    pub supervisor: OnceLock<ActorRef<Start>>,
+    pub nobody: Arc<Peer>,
     pub restarts: AtomicU64,
     readers: Semaphore,
 }
@@ -41,9 +50,19 @@ impl Services {
             scheduler: Scheduler::default(),
             transcripts: Transcripts::default(),
             registry: Registry::default(),
+            comparisons: Comparisons::default(),
+            activity: Arc::default(),
+            lanes: Lanes::default(),
+            supervisor: OnceLock::new(),
+            nobody: Arc::new(Peer::nobody()),
             restarts: AtomicU64::new(0),
             readers: Semaphore::new(READS_AT_ONCE),
         }
+    }
+
+    pub fn supervise(&self, start: Start) {
+        // Without its supervisor the host is on its way out.
+        let _ = self.supervisor.get().map(|supervisor| supervisor.send_message(start));
     }
 
     /// Reads off the runtime's threads. Only a thread's own actor knows that all it finds in its log is durable.
@@ -59,7 +78,9 @@ impl Services {
             // A turn without a runner plans no command.
             shell: access.map_or(Path::new(""), |access| &access.environment.shell),
             can_sandbox: self.tools.sandbox() != Sandbox::None,
-            continue_within: runner.map_or(Duration::MAX, |runner| runner.continue_within),
+            continue_within: runner.map_or(Duration::MAX, |runner| runner.config.continue_within()),
+            keeps_checkpoints: runner.is_some_and(|runner| runner.keeps_checkpoints),
+            delegating: runner.and_then(|runner| runner.delegating),
         }
     }
 }

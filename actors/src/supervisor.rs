@@ -1,4 +1,4 @@
-//! Starts threads, restarts each with a budget of its own, and quarantines one that keeps failing.
+//! Starts threads and comparisons, restarts each with a budget of its own, and quarantines one that keeps failing.
 
 use std::{
     collections::HashMap,
@@ -7,21 +7,30 @@ use std::{
 };
 
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
-use rookery_protocol::{ThreadHealth, ThreadStatus};
+use rookery_protocol::{ThreadHealth, ThreadStatus, rpc};
 
-use crate::{loaded::Loaded, services::Services, thread::ThreadActor};
+use crate::{
+    comparison::{ComparisonActor, Live},
+    loaded::Loaded,
+    services::Services,
+    thread::ThreadActor,
+};
 
 /// The wait before each restart. The failure after the last, with no turn ended since the first, quarantines.
 const BACKOFF_MS: [u64; 4] = [10, 50, 250, 1000];
 
 pub struct Supervisor(pub Arc<Services>);
 
-/// Give this thread an actor.
-pub struct Start(pub Arc<Loaded>);
+/// What to give an actor.
+pub enum Start {
+    Thread(Arc<Loaded>),
+    /// With how often it has failed.
+    Comparison(Arc<Live>, usize),
+}
 
 impl Actor for Supervisor {
     type Msg = Start;
-    type State = HashMap<ActorId, Arc<Loaded>>;
+    type State = HashMap<ActorId, Start>;
     type Arguments = ();
 
     async fn pre_start(&self, _: ActorRef<Start>, (): ()) -> Result<Self::State, ActorProcessingErr> {
@@ -31,12 +40,19 @@ impl Actor for Supervisor {
     async fn handle(
         &self,
         myself: ActorRef<Start>,
-        Start(loaded): Start,
-        threads: &mut Self::State,
+        start: Start,
+        children: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
-        let thread = ThreadActor { services: self.0.clone(), loaded: loaded.clone() };
-        let (actor, _) = Actor::spawn_linked(None, thread, (), myself.get_cell()).await?;
-        threads.insert(actor.get_id(), loaded);
+        let (services, me) = (self.0.clone(), myself.get_cell());
+        let actor = match &start {
+            Start::Thread(loaded) => {
+                Actor::spawn_linked(None, ThreadActor { services, loaded: loaded.clone() }, (), me).await?.0.get_id()
+            }
+            Start::Comparison(live, _) => {
+                Actor::spawn_linked(None, ComparisonActor { services, live: live.clone() }, (), me).await?.0.get_id()
+            }
+        };
+        children.insert(actor, start);
         Ok(())
     }
 
@@ -44,18 +60,33 @@ impl Actor for Supervisor {
         &self,
         myself: ActorRef<Start>,
         event: SupervisionEvent,
-        threads: &mut Self::State,
+        children: &mut Self::State,
     ) -> Result<(), ActorProcessingErr> {
         let (actor, failure) = match event {
             SupervisionEvent::ActorTerminated(actor, ..) => (actor, None),
             SupervisionEvent::ActorFailed(actor, cause) => (actor, Some(cause.to_string())),
             _ => return Ok(()),
         };
-        if let Some(loaded) = threads.remove(&actor.get_id()) {
-            loaded.life.lock().actor = None;
-            if let Some(wait) = failure.and_then(|cause| self.failed(&loaded, cause)) {
-                myself.send_after(wait, || Start(loaded));
+        match (children.remove(&actor.get_id()), failure) {
+            (Some(Start::Thread(loaded)), failure) => {
+                loaded.life.lock().actor = None;
+                if let Some(wait) = failure.and_then(|cause| self.failed(&loaded, cause)) {
+                    myself.send_after(wait, || Start::Thread(loaded));
+                }
             }
+            (Some(Start::Comparison(live, failures)), Some(cause)) => {
+                tracing::error!(comparison = %live.id, cause, "a comparison failed");
+                match BACKOFF_MS.get(failures) {
+                    Some(wait) => drop(
+                        myself.send_after(Duration::from_millis(*wait), move || Start::Comparison(live, failures + 1)),
+                    ),
+                    None => self
+                        .0
+                        .comparisons
+                        .abandon(&live, &rpc::Error::internal(format!("the comparison keeps failing: {cause}"))),
+                }
+            }
+            _ => {}
         }
         Ok(())
     }
@@ -67,7 +98,7 @@ impl Supervisor {
         let turn = loaded.feed.lock().turn.map(tracing::field::display);
         tracing::error!(thread = %loaded.id(), turn, cause, "a thread failed");
         if let Some(reason) = loaded.quarantine() {
-            loaded.runner.lock().take();
+            loaded.end_run();
             loaded.feed.lock().give_up_turn(reason.message);
             return None;
         }

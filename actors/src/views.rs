@@ -2,12 +2,19 @@
 
 use std::path::Path;
 
-use rookery_domain::{Sandbox, Settings, Summary, wire};
-use rookery_persistence::{History, Log, Result, timeline};
+use rookery_domain::{Sandbox, Settings, SettingsChange, Source, Summary, wire};
+use rookery_persistence::{Error, History, Log, Result, timeline};
 use rookery_protocol::{Thread, ThreadOpenResponse, ThreadStatus, rpc};
 
 /// Settings are part of a thread's summary, which must stay small for sled's sake.
 const MAX_SETTINGS_BYTES: usize = 4096;
+
+/// A comparison's log is stored as a thread's is, but it is none.
+pub fn summary(log: &Log) -> Result<Summary> {
+    Some(log.summary()?)
+        .filter(|summary| summary.origin.source != Source::Comparison)
+        .ok_or(Error::NoThread(log.thread()))
+}
 
 pub fn thread(log: &Log, summary: Summary, status: ThreadStatus) -> Thread {
     Thread { ephemeral: log.is_ephemeral(), ..wire::thread(summary, status) }
@@ -40,6 +47,20 @@ pub fn opened(thread: Thread, settings: &Settings) -> ThreadOpenResponse {
         initial_turns_page: None,
         cursors: <_>::default(),
     }
+}
+
+/// An isolated thread stays in its folder. Apps name their project as the cwd out of habit, which changes nothing.
+pub fn changed(settings: &Settings, change: &SettingsChange) -> Result<Settings, rpc::Error> {
+    let mut changed = settings.changed(change);
+    if let Some(isolation) = settings.isolation.as_ref().filter(|_| changed.cwd != settings.cwd) {
+        let cwd = changed.cwd.canonicalize().unwrap_or_default();
+        let lies_in = |folder: &Path| folder.canonicalize().is_ok_and(|folder| cwd.starts_with(folder));
+        if !lies_in(&isolation.folder) && !lies_in(&isolation.project) {
+            return Err(rpc::Error::invalid(format!("an isolated thread's cwd must lie in {:?}", isolation.folder)));
+        }
+        changed.cwd = if lies_in(&isolation.folder) { cwd } else { settings.cwd.clone() };
+    }
+    checked(changed)
 }
 
 pub fn checked(settings: Settings) -> Result<Settings, rpc::Error> {

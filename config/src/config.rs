@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     fmt,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::Duration,
 };
@@ -12,7 +12,7 @@ use rookery_domain::{Access, Environment, Sandbox, Secret, Settings, SettingsCha
 use rookery_protocol::SandboxMode;
 
 use crate::{
-    ConfigError,
+    ConfigError, FolderSetup,
     connection::Connection,
     credentials::StoredKey,
     environment::{EnvironmentPolicy, ProviderKeys},
@@ -23,6 +23,8 @@ use crate::{
 };
 
 const DEFAULT_CONTINUE_WITHIN: Duration = Duration::from_secs(60 * 60);
+const DEFAULT_MAX_AGENTS: u8 = 6;
+const DEFAULT_MAX_AGENT_DEPTH: u8 = 2;
 
 /// The configuration of one connection, or of one of its threads, at one moment.
 pub struct Config {
@@ -34,6 +36,10 @@ pub struct Config {
     instructions: Option<String>,
     developer_instructions: Option<String>,
     continue_within: Duration,
+    keeps_checkpoints: bool,
+    folder_setup: FolderSetup,
+    max_agents: usize,
+    max_agent_depth: u32,
     providers: BTreeMap<String, Provider>,
     environment_policy: EnvironmentPolicy,
     environment: OnceLock<Arc<Environment>>,
@@ -76,16 +82,38 @@ impl Config {
     /// What a turn needs to call `provider` and to run commands.
     pub fn access(&self, provider: &str) -> Result<Access, ConfigError> {
         let endpoint = self.provider(provider)?.endpoint(&self.connection, &self.stored_key)?;
+        Ok(Access { endpoint, environment: self.environment() })
+    }
+
+    pub fn environment(&self) -> Arc<Environment> {
         let environment = self.environment.get_or_init(|| {
             let environment = self.environment_policy.apply(&self.connection, &self.provider_keys());
             self.connection.environments.share(environment)
         });
-        Ok(Access { endpoint, environment: environment.clone() })
+        environment.clone()
     }
 
     /// How long a turn may be parked and still continue.
     pub fn continue_within(&self) -> Duration {
         self.continue_within
+    }
+
+    pub fn keeps_checkpoints(&self) -> bool {
+        self.keeps_checkpoints
+    }
+
+    /// The user's own, for every project.
+    pub fn folder_setup(&self) -> FolderSetup {
+        self.folder_setup.clone()
+    }
+
+    pub fn trusts(&self, project: &Path) -> bool {
+        self.defaults.trusts(project)
+    }
+
+    /// How many sub-agents a thread at this depth may have open, if it may have any.
+    pub fn max_agents(&self, depth: u32) -> Option<usize> {
+        (depth < self.max_agent_depth && self.max_agents > 0).then_some(self.max_agents)
     }
 
     /// `all` is every layer merged, and `requested` the part of it that the request asked for.
@@ -96,6 +124,9 @@ impl Config {
         stored_key: &StoredKey,
     ) -> Result<Self, ConfigError> {
         let defaults = ThreadDefaults::read(all, connection)?;
+        let agents = all.get("agents").table()?;
+        let count = |key: &str| agents.get(key).value::<u8>("a whole number from 0 to 255");
+        let delegates = all.get("features").get("multi_agent").flag()?.unwrap_or(true);
         Ok(Self {
             connection: connection.clone(),
             stored_key: stored_key.clone(),
@@ -106,6 +137,10 @@ impl Config {
             developer_instructions: all.get("developer_instructions").text()?,
             continue_within: duration(&all.get("recovery").table()?.get("continue_within"))?
                 .unwrap_or(DEFAULT_CONTINUE_WITHIN),
+            keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
+            folder_setup: FolderSetup::read(all)?,
+            max_agents: if delegates { count("max_threads")?.unwrap_or(DEFAULT_MAX_AGENTS).into() } else { 0 },
+            max_agent_depth: count("max_depth")?.unwrap_or(DEFAULT_MAX_AGENT_DEPTH).into(),
             providers: provider::read_all(all, connection)?,
             environment_policy: EnvironmentPolicy::read(&all.get("shell_environment_policy").table()?)?,
             environment: OnceLock::new(),

@@ -14,8 +14,10 @@ mod provider;
 mod settings;
 mod source;
 mod trust;
+mod workspace;
 
 pub use config::Config;
 pub use error::{ConfigError, Origin};
 pub use settings::api_service_tier;
 pub use source::Source;
+pub use workspace::{FolderSetup, PROJECT_FILE};

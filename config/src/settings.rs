@@ -1,6 +1,9 @@
 //! The keys that become a thread's settings, and their defaults.
 
-use std::{num::NonZeroU64, path::PathBuf};
+use std::{
+    num::NonZeroU64,
+    path::{Path, PathBuf},
+};
 
 use rookery_domain::{Approval, ApprovalKinds, Reviewer, Sandbox, Settings, SettingsChange, Workspace};
 use rookery_protocol::SandboxMode;
@@ -75,8 +78,13 @@ impl ThreadDefaults {
             sandbox: self.sandbox(mode),
             approval,
             reviewer: Reviewer::User,
+            isolation: None,
         };
         built_in.changed(&self.configured)
+    }
+
+    pub fn trusts(&self, folder: &Path) -> bool {
+        matches!(self.projects.trust(folder), Some(Trust::Trusted))
     }
 
     pub fn sandbox(&self, mode: SandboxMode) -> Sandbox {

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{FileChange, Text};
+use crate::{AgentReport, Delegation, FileChange, Order, Sandbox, Settings, Text, ThreadId};
 
 pub const EXEC_COMMAND: &str = "exec_command";
 pub const APPLY_PATCH: &str = "apply_patch";
@@ -21,6 +21,22 @@ pub const KEPT_OUTPUT_BYTES: usize = 128 << 10;
 pub enum Action {
     Command(Command),
     Patch(PatchPlan),
+    Delegation(Delegation),
+}
+
+impl Action {
+    /// Whether running it can change the workspace's files.
+    pub fn may_write(&self, settings: &Settings, confined: bool) -> bool {
+        match self {
+            // A sub-agent that is set to work in the same folder counts as a command does.
+            Self::Command(_)
+            | Self::Delegation(Delegation {
+                order: Order::Spawn { isolated: false, .. } | Order::Send { .. }, ..
+            }) => !(confined && matches!(settings.sandbox, Sandbox::ReadOnly { .. })),
+            Self::Patch(_) => true,
+            Self::Delegation(_) => false,
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -51,6 +67,9 @@ pub struct PatchPlan {
     pub targets: Vec<PathBuf>,
     /// Whether the sandbox would let a command write them all.
     pub within_sandbox: bool,
+    /// The sub-agent whose work this is, if it is no patch of the model's own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merges: Option<ThreadId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -59,6 +78,7 @@ pub enum Outcome {
     /// A command's process tree is gone.
     Exited(Exit),
     Patched,
+    Delegated(Vec<AgentReport>),
     /// It could not be done, and changed nothing.
     Failed(String),
     /// The user or the policy said no.
@@ -89,6 +109,10 @@ pub enum Killed {
 }
 
 impl Exit {
+    pub fn was_stopped(&self) -> bool {
+        self.killed == Some(Killed::TurnStopped)
+    }
+
     pub fn succeeded(&self) -> bool {
         self.code == 0 && self.killed.is_none() && self.undone.is_empty()
     }
@@ -109,10 +133,8 @@ struct Arguments {
 
 impl Command {
     /// Reads a call's arguments. The error is for the model.
-    pub fn parse(arguments: &str, cwd: &Path, shell: &Path) -> Result<Self, String> {
-        let arguments: Arguments = serde_json::from_str(arguments).map_err(|cause| {
-            format!("The arguments of {EXEC_COMMAND} are not valid: {cause:.300}", cause = cause.to_string())
-        })?;
+    pub fn parse(input: &str, cwd: &Path, shell: &Path) -> Result<Self, String> {
+        let arguments: Arguments = arguments(EXEC_COMMAND, input)?;
         if arguments.cmd.trim().is_empty() || arguments.cmd.contains('\0') {
             return Err("`cmd` must be a shell command, not empty and without NUL characters.".into());
         }
@@ -130,6 +152,12 @@ impl Command {
         })
     }
 
+    /// A command of the user's own, such as a comparison's check.
+    pub fn plain(script: Text, cwd: PathBuf, shell: PathBuf, timeout_ms: u64) -> Self {
+        let timeout_ms = timeout_ms.min(MAX_TIMEOUT_MS);
+        Self { script, shell, login: false, cwd, timeout_ms, output_limit: KEPT_OUTPUT_BYTES, escalation: None }
+    }
+
     pub fn shell_flag(&self) -> &'static str {
         if self.login { "-lc" } else { "-c" }
     }
@@ -139,6 +167,11 @@ impl Command {
         shlex::try_join([&*self.shell.to_string_lossy(), self.shell_flag(), &self.script])
             .unwrap_or_else(|_| self.script.to_string())
     }
+}
+
+pub(crate) fn arguments<T: DeserializeOwned>(tool: &str, input: &str) -> Result<T, String> {
+    serde_json::from_str(input)
+        .map_err(|cause| format!("The arguments of {tool} are not valid: {:.300}", cause.to_string()))
 }
 
 /// The patch in a call of `apply_patch`. Some models wrap it in JSON although the tool takes plain text.

@@ -39,6 +39,8 @@ impl Conversation {
             Event::Instructed(text) => add(Entry::Instructions(text.clone())),
             Event::Equipped(tools) => add(Entry::Tools(tools.clone())),
             Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
+            Event::Unlinked { promoted: Some(promotion), .. } => self.notes.push(promotion.note.clone()),
+            Event::FilesRestored(_) => self.notes.push(prompt::FILES_RESTORED.into()),
             Event::UserSaid(message) => self.add_user_message(message, add),
             Event::InputQueued(message) => drop(self.queued_input.insert(record.seq, message.clone())),
             Event::InputDelivered { queued } => {

@@ -5,8 +5,8 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentMessage, ItemId, Json, Outcome, Reasoning, Settings, Summary, Text, ToolCall, ToolSpec, TurnError,
-    TurnId, Usage, UserMessage, policy::Grant,
+    Action, AgentMessage, Checkpoint, ComparisonId, FileSpan, ItemId, Json, Outcome, Reasoning, Recorded, Settings,
+    Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError, TurnId, Usage, UserMessage, comparison, policy::Grant,
 };
 
 /// An event, with its place in a thread's log.
@@ -51,6 +51,8 @@ pub enum Event {
         summary: Box<Summary>,
     },
     Configured(Arc<Settings>),
+    /// The settings under which they were given no longer hold.
+    GrantsRevoked,
     /// The system prompt.
     Instructed(Text),
     /// The app's own instructions.
@@ -59,6 +61,16 @@ pub enum Event {
     Named(String),
     Archived,
     Unarchived,
+    /// A rewind is about to make this change, which can be undone.
+    FilesRestored(FileSpan),
+    /// This comparison parks and continues with the thread.
+    Linked(ComparisonId),
+    Unlinked {
+        comparison: ComparisonId,
+        promoted: Option<Box<comparison::Promotion>>,
+    },
+    /// The only event in a comparison's own log, besides its opening.
+    Comparison(comparison::Event),
 
     TurnStarted {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -97,6 +109,17 @@ pub enum Event {
         confined: bool,
     },
     Granted(Grant),
+    /// It may run once the files are recorded.
+    ToolCleared {
+        item: ItemId,
+        confined: bool,
+    },
+    /// The files before a turn first changes them, and again after it has been parked.
+    FilesBefore(Recorded),
+    /// The files when it ends or parks.
+    FilesAfter(Recorded),
+    /// This other thread, or comparison, may have changed the files in between.
+    FolderShared(ThreadId),
     /// The intent to run. It is on disk before the tool starts, so no crash can make it run twice.
     ToolStarted {
         item: ItemId,
@@ -134,6 +157,17 @@ impl Event {
         }
     }
 
+    /// What must be kept for as long as this event is.
+    pub fn checkpoints(&self) -> Vec<&Checkpoint> {
+        match self {
+            Self::FilesBefore(Ok(files)) | Self::FilesAfter(Ok(files)) => vec![files],
+            Self::FilesRestored(span) => vec![&span.before, &span.after],
+            Self::Unlinked { promoted: Some(promotion), .. } => vec![&promotion.span.before],
+            Self::Comparison(event) => event.checkpoints(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn user_message(&self) -> Option<&Arc<UserMessage>> {
         match self {
             Self::UserSaid(message) | Self::InputQueued(message) => Some(message),
@@ -148,6 +182,8 @@ pub enum Opening {
     Started,
     Forked,
     Reverted,
+    /// The log is a comparison's.
+    Compared,
 }
 
 /// The tokens of one response, and of the thread so far.

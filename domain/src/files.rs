@@ -5,11 +5,14 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 /// All files under `root` that are not ignored, at one moment.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub root: PathBuf,
     pub id: String,
 }
+
+/// A checkpoint, or why there is none.
+pub type Recorded = Result<Checkpoint, String>;
 
 /// A change of files.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

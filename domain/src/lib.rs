@@ -7,8 +7,10 @@
 
 mod access;
 mod action;
+pub mod comparison;
 mod content;
 mod conversation;
+mod delegation;
 mod event;
 mod files;
 pub mod machine;
@@ -23,9 +25,10 @@ pub use access::*;
 pub use action::*;
 pub use content::*;
 pub use conversation::Conversation;
+pub use delegation::*;
 pub use event::*;
 pub use files::*;
-pub use rookery_protocol::{ItemId, Text, ThreadId, TurnId};
+pub use rookery_protocol::{ComparisonId, ItemId, Text, ThreadId, TurnId};
 pub use settings::*;
 pub use state::*;
 pub use summary::*;

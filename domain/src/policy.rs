@@ -41,6 +41,8 @@ pub enum Grant {
 
 pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox: bool) -> Verdict {
     let obstacle = match action {
+        // A sub-agent has its parent's rights, and each of its own calls is judged here.
+        Action::Delegation(_) => return Verdict::Run { confined: true },
         _ if !settings.sandbox.confines() => None,
         Action::Command(_) if !can_sandbox => Some("this machine has no sandbox to run it in"),
         Action::Command(command) => command.escalation.as_ref().map(|_| "it asks to leave the sandbox"),
@@ -90,6 +92,7 @@ fn is_granted(action: &Action, confined: bool, grants: &[Grant]) -> bool {
             Grant::Prefix { words, confined: only } => (confined || !only) && has_prefix(command, words),
             Grant::Files(_) => false,
         }),
+        Action::Delegation(_) => false,
         Action::Patch(plan) => plan
             .targets
             .iter()

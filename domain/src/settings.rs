@@ -1,6 +1,6 @@
 //! A thread's settings. They are in its log, so they hold no secret.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,17 @@ pub struct Settings {
     pub sandbox: Sandbox,
     pub approval: Approval,
     pub reviewer: Reviewer,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub isolation: Option<Isolation>,
+}
+
+/// A thread with this works in a copy of a project, and stays in a sandbox.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Isolation {
+    /// The copy's root.
+    pub folder: PathBuf,
+    /// The project's own root, which is read-only to it.
+    pub project: PathBuf,
 }
 
 impl Settings {
@@ -40,11 +51,38 @@ impl Settings {
             effort: new.effort.or(old.effort),
             summary: new.summary.or(old.summary),
             verbosity: new.verbosity.or(old.verbosity),
-            service_tier: new.service_tier.or(old.service_tier),
+            service_tier: new.service_tier.or(old.service_tier).filter(|tier| !tier.is_empty()),
             context_window: new.context_window.or(old.context_window),
-            sandbox: new.sandbox.unwrap_or(old.sandbox),
+            sandbox: new.sandbox.filter(|it| it.confines() || old.isolation.is_none()).unwrap_or(old.sandbox),
             approval: new.approval.unwrap_or(old.approval),
             reviewer: new.reviewer.unwrap_or(old.reviewer),
+            isolation: old.isolation,
+        }
+    }
+
+    /// The same in `folder`, a copy of `root`. `below_root` leads from there to the cwd.
+    pub fn isolated(self, root: &Path, below_root: &Path, folder: PathBuf) -> Self {
+        let project = self.isolation.map_or_else(|| root.to_owned(), |isolation| isolation.project);
+        Self {
+            cwd: folder.join(below_root).components().collect(),
+            sandbox: if self.sandbox.confines() { self.sandbox } else { Sandbox::WorkspaceWrite(Workspace::default()) },
+            isolation: Some(Isolation { folder, project }),
+            ..self
+        }
+    }
+
+    /// Whether a yes that was given under `earlier` still means the same.
+    pub fn keeps_grants_of(&self, earlier: &Self) -> bool {
+        (&self.sandbox, self.approval, &self.cwd) == (&earlier.sandbox, earlier.approval, &earlier.cwd)
+    }
+
+    /// Those that say what the thread may do.
+    pub fn rights(&self) -> SettingsChange {
+        SettingsChange {
+            sandbox: Some(self.sandbox.clone()),
+            approval: Some(self.approval),
+            reviewer: Some(self.reviewer),
+            ..SettingsChange::default()
         }
     }
 }
@@ -58,6 +96,7 @@ pub struct SettingsChange {
     pub effort: Option<String>,
     pub summary: Option<String>,
     pub verbosity: Option<String>,
+    /// Empty for none.
     pub service_tier: Option<String>,
     pub context_window: Option<u64>,
     pub sandbox: Option<Sandbox>,

@@ -1,12 +1,12 @@
 //! What the state machine knows of a thread. It holds no history, so its size does not grow with the log.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, Event, ItemId, Json, Millis, Opening, Record, Seq, Settings, StopReason, ThreadId, ToolCall, TurnId, Usage,
-    policy::Grant,
+    Action, AgentStatus, Checkpoint, ComparisonId, Delegation, Ending, Event, FileSpan, ItemId, Json, Millis, Opening,
+    Order, Outcome, Record, Seq, Settings, StopReason, SubAgent, ThreadId, ToolCall, TurnId, Usage, policy::Grant,
 };
 
 /// Between turns this is also the stored snapshot.
@@ -27,6 +27,19 @@ pub struct ThreadState {
     pub grants: Vec<Grant>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
+    /// How many parents it has above it, as a sub-agent.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub depth: u32,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub agents: Vec<SubAgent>,
+    /// Whether a turn of its own has spawned a sub-agent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_delegated: bool,
+    /// Those that have work to finish.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comparisons: Vec<ComparisonId>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_restore: Option<Box<FileSpan>>,
     #[serde(skip)]
     pub turn: Option<ActiveTurn>,
 }
@@ -47,6 +60,18 @@ pub struct ActiveTurn {
     pub calls: Vec<OpenCall>,
     pub queued_input: Vec<Seq>,
     pub answer: Option<Seq>,
+    pub tracking: Tracking,
+    /// What the turn changed before each time that it was parked.
+    pub spans: Vec<FileSpan>,
+    pub shares_folder: bool,
+}
+
+/// Whether the files have been recorded since the turn started or continued.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Tracking {
+    Off,
+    Since(Checkpoint),
+    Failed,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -70,7 +95,26 @@ pub struct OpenCall {
 pub enum Stage {
     Queued,
     AwaitingApproval { confined: bool },
+    Cleared { confined: bool },
     Running,
+}
+
+impl OpenCall {
+    /// Whether it has started something that must be waited for, and never be started again.
+    pub fn is_under_way(&self) -> bool {
+        self.stage == Stage::Running && self.order().is_none()
+    }
+
+    fn order(&self) -> Option<&Order> {
+        match self.plan.as_ref().map(|(_, action)| &**action) {
+            Some(Action::Delegation(Delegation { order, .. })) => Some(order),
+            _ => None,
+        }
+    }
+}
+
+fn is_zero(number: &u32) -> bool {
+    *number == 0
 }
 
 impl ThreadState {
@@ -88,6 +132,11 @@ impl ThreadState {
             usage: Usage::default(),
             grants: Vec::new(),
             archived: false,
+            depth: 0,
+            agents: Vec::new(),
+            has_delegated: false,
+            comparisons: Vec::new(),
+            last_restore: None,
             turn: None,
         })
     }
@@ -96,7 +145,10 @@ impl ThreadState {
     pub fn fold(state: &mut Option<Self>, record: &Record) {
         match state {
             Some(state) => state.apply(record),
-            None => *state = Self::first(record),
+            None => {
+                *state = Self::first(record);
+                state.iter_mut().for_each(|state| state.apply(record));
+            }
         }
     }
 
@@ -108,11 +160,23 @@ impl ThreadState {
                 self.opened = (record.seq, *cause);
                 self.settings = summary.settings.clone();
                 self.archived = summary.archived;
+                self.depth = summary.origin.spawned_by.map_or(0, |parent| parent.depth);
+                self.comparisons.clear();
+                self.last_restore = None;
+                self.agents.iter_mut().for_each(|agent| agent.active = false);
                 if *cause == Opening::Forked {
                     self.grants.clear();
+                    self.agents.clear();
+                    self.has_delegated = false;
                 }
             }
             Event::Configured(settings) => self.settings = settings.clone(),
+            Event::GrantsRevoked => self.grants.clear(),
+            Event::FilesRestored(span) => self.last_restore = Some(Box::new(span.clone())),
+            Event::Linked(comparison) => self.comparisons.push(*comparison),
+            Event::Unlinked { comparison, .. } => self.comparisons.retain(|other| other != comparison),
+            Event::ToolStarted { item } => self.delegate(*item),
+            Event::ToolFinished { item, outcome, .. } => self.hear_of_agents(*item, outcome),
             Event::Instructed(_) => self.instructed = Some(record.seq),
             Event::Briefed(_) => self.briefed = Some(record.seq),
             Event::Archived => self.archived = true,
@@ -122,12 +186,53 @@ impl ThreadState {
             Event::TurnStarted { output_schema } => {
                 self.turn = record.turn.map(|id| ActiveTurn::new(id, record, output_schema.clone()));
             }
-            Event::TurnEnded { .. } => self.turn = None,
+            Event::TurnEnded { ending, .. } => {
+                self.turn = None;
+                self.agents.iter_mut().for_each(|agent| agent.active &= *ending != Ending::Interrupted);
+            }
             _ => {}
         }
         if let Some(turn) = &mut self.turn {
             turn.apply(record);
         }
+    }
+
+    /// An agent counts from the intent on, so that no crash leaves one that its parent does not know.
+    fn delegate(&mut self, item: ItemId) {
+        let (id, isolated) = match self.call(item).and_then(OpenCall::order) {
+            Some(Order::Spawn { agent, isolated, .. }) => (*agent, *isolated),
+            Some(Order::Send { agent, .. }) => (*agent, false),
+            _ => return,
+        };
+        self.has_delegated = true;
+        match self.agents.iter_mut().find(|agent| agent.id == id) {
+            Some(agent) => agent.active = true,
+            None => self.agents.push(SubAgent { id, isolated, active: true, reported: None }),
+        }
+    }
+
+    fn hear_of_agents(&mut self, item: ItemId, outcome: &Outcome) {
+        if let (Some(&Order::Spawn { agent: id, .. }), Outcome::Failed(_)) =
+            (self.call(item).and_then(OpenCall::order), outcome)
+        {
+            self.agents.retain(|agent| agent.id != id);
+        }
+        let Outcome::Delegated(reports) = outcome else { return };
+        for report in reports {
+            self.agents.retain(|agent| agent.id != report.agent || report.status != AgentStatus::Closed);
+            for agent in self.agents.iter_mut().filter(|agent| agent.id == report.agent) {
+                agent.reported = report.through.or(agent.reported);
+            }
+        }
+    }
+
+    pub fn has_tools_under_way(&self) -> bool {
+        self.turn.iter().flat_map(|turn| &turn.calls).any(OpenCall::is_under_way)
+    }
+
+    /// The checkpoint from before the running turn's latest changes.
+    pub fn tracked_since(&self) -> Option<&Checkpoint> {
+        if let Tracking::Since(before) = &self.turn.as_ref()?.tracking { Some(before) } else { None }
     }
 
     pub fn phase(&self) -> Option<Phase> {
@@ -167,6 +272,9 @@ impl ActiveTurn {
             calls: Vec::new(),
             queued_input: Vec::new(),
             answer: None,
+            tracking: Tracking::Off,
+            spans: Vec::new(),
+            shares_folder: false,
         }
     }
 
@@ -188,6 +296,16 @@ impl ActiveTurn {
             Event::ApprovalRequested { item, confined } => {
                 self.update(*item, |open| open.stage = Stage::AwaitingApproval { confined: *confined });
             }
+            Event::ToolCleared { item, confined } => {
+                self.update(*item, |open| open.stage = Stage::Cleared { confined: *confined });
+            }
+            Event::FilesBefore(files) => self.tracking = files.clone().map_or(Tracking::Failed, Tracking::Since),
+            Event::FilesAfter(files) => {
+                if let (Tracking::Since(before), Ok(after)) = (mem::replace(&mut self.tracking, Tracking::Off), files) {
+                    self.spans.push(FileSpan { before, after: after.clone() });
+                }
+            }
+            Event::FolderShared(_) => self.shares_folder = true,
             Event::ToolStarted { item } => self.update(*item, |open| open.stage = Stage::Running),
             Event::ToolFinished { item, .. } => self.calls.retain(|open| open.call.id != *item),
             Event::TurnStopping(reason) => self.phase = Phase::Stopping(*reason),

@@ -37,6 +37,22 @@ pub struct Origin {
     pub forked_from: Option<ThreadId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub spawned_by: Option<Spawner>,
+}
+
+/// A sub-agent's parent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Spawner {
+    pub thread: ThreadId,
+    /// The sub-agent's own: 1 if the parent is none.
+    pub depth: u32,
+}
+
+impl Origin {
+    pub fn new(source: Source, client: String) -> Self {
+        Self { source, client, label: None, forked_from: None, idempotency_key: None, spawned_by: None }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,6 +60,9 @@ pub struct Origin {
 pub enum Source {
     App,
     Exec,
+    SubAgent,
+    /// No thread at all.
+    Comparison,
 }
 
 impl Summary {
@@ -78,7 +97,7 @@ impl Summary {
     }
 }
 
-fn preview(parts: &[Part]) -> String {
+pub(crate) fn preview(parts: &[Part]) -> String {
     let text = parts.iter().find_map(|part| if let Part::Text { text, .. } = part { Some(&**text) } else { None });
     text.unwrap_or_default().trim().chars().take(PREVIEW_CHARS).collect()
 }

@@ -32,9 +32,9 @@ impl Home {
     pub fn for_tools(&self) -> HostPaths {
         let journals = self.own("patches");
         let credentials = ["auth.json", "config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));
-        let secrets =
-            credentials.into_iter().chain([self.store(), self.logs(), self.host(), journals.clone()]).collect();
-        HostPaths { home: self.0.clone(), secrets, journals }
+        let own = [self.store(), self.logs(), self.host(), self.own("checkpoints"), journals.clone()];
+        let secrets = credentials.into_iter().chain(own).collect();
+        HostPaths { home: self.0.clone(), secrets, journals, workspaces: self.0.join("rookery") }
     }
 
     fn own(&self, name: &str) -> PathBuf {

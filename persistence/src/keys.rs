@@ -53,7 +53,7 @@ impl Segment {
                 "a segment's first record is `opened`, and no other is"
             }
             Event::Opened { summary, .. } if summary.id != self.owner => "it opens another thread than its segment's",
-            Event::Opened { cause, .. } if (*cause == Opening::Started) != base.is_none() => {
+            Event::Opened { cause, .. } if matches!(cause, Opening::Started | Opening::Compared) != base.is_none() => {
                 "a segment has a base unless it starts a thread"
             }
             Event::TurnStarted { .. } | Event::TurnEnded { .. } if record.turn.is_none() => "it names no turn",

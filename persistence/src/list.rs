@@ -57,6 +57,20 @@ impl Store {
         Ok(found)
     }
 
+    /// All of this source that `keep` accepts, archived or not.
+    pub fn all_of(&self, source: Source, keep: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>> {
+        let query = |archived| ListQuery {
+            archived,
+            sources: vec![source],
+            cwds: None,
+            order: Order::Created,
+            direction: Direction::Forward,
+            start: None,
+            limit: usize::MAX,
+        };
+        Ok([self.list(&query(false), &keep)?, self.list(&query(true), &keep)?].concat())
+    }
+
     fn list_range(&self, prefix: &Key, query: &ListQuery, keep: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>> {
         let database = self.shared.database()?;
         let (low, high) = (prefix.clone(), prefix.clone().bytes(&[u8::MAX; 24]));
@@ -95,6 +109,8 @@ fn prefix(archived: bool, source: Source, order: Order, cwd: Option<&Path>) -> K
     let source = match source {
         Source::App => b'a',
         Source::Exec => b'e',
+        Source::SubAgent => b's',
+        Source::Comparison => b'c',
     };
     let key = Table::Lists.key().bytes(&[archived.into(), source, order as u8, cwd.is_some().into()]);
     cwd.map_or(key.clone(), |cwd| key.digest(cwd.as_os_str().as_encoded_bytes()))

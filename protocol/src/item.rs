@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ItemId, Text};
+use crate::{CollabAgentToolCall, ItemId, Text};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -26,6 +26,7 @@ pub enum ItemBody {
     Reasoning { summary: Vec<Text>, content: Vec<Text> },
     CommandExecution(CommandExecution),
     FileChange { changes: Vec<FileUpdateChange>, status: ToolStatus },
+    CollabAgentToolCall(CollabAgentToolCall),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

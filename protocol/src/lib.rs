@@ -5,6 +5,7 @@
 
 mod approval;
 pub mod attach;
+mod collab;
 mod comparison;
 mod handshake;
 mod ids;
@@ -21,6 +22,7 @@ mod thread_pages;
 mod turn;
 
 pub use approval::*;
+pub use collab::*;
 pub use comparison::*;
 pub use handshake::*;
 pub use ids::*;

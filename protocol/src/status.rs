@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{SandboxKind, ThreadId, TurnId};
+use crate::{ComparisonId, SandboxKind, ThreadId, TurnId};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -25,6 +25,16 @@ pub struct ServerStatusResponse {
     /// Restarts of threads since the host started.
     pub restarts: u64,
     pub threads: Vec<ThreadNode>,
+    #[serde(default)]
+    pub comparisons: Vec<ComparisonNode>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ComparisonNode {
+    pub comparison_id: ComparisonId,
+    /// The variants that are being prepared, awaited or checked.
+    pub variants_at_work: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -94,4 +104,6 @@ pub enum ChildKind {
     ModelCall,
     Command,
     Patch,
+    Checkpoint,
+    Delegation,
 }

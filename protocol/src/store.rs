@@ -85,11 +85,16 @@ pub struct StoreVerifyResponse {
 #[serde(rename_all = "camelCase")]
 pub struct StoreGcParams {}
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct StoreGcResponse {
     pub bytes_before: u64,
     pub bytes_after: u64,
+    /// Isolated folders that held no unpromoted work.
+    #[serde(default)]
+    pub folders_removed: u64,
+    #[serde(default)]
+    pub checkpoint_bytes_freed: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -16,6 +16,8 @@ pub struct Thread {
     pub id: ThreadId,
     pub session_id: ThreadId,
     pub forked_from_id: Option<ThreadId>,
+    /// The agent that spawned this one.
+    pub parent_thread_id: Option<ThreadId>,
     pub name: Option<String>,
     /// The start of the first message.
     pub preview: String,
@@ -47,7 +49,6 @@ pub struct Thread {
 #[serde(rename_all = "camelCase")]
 pub struct UnusedThreadFields {
     path: Option<String>,
-    parent_thread_id: Option<String>,
     project_id: Option<String>,
     agent_nickname: Option<String>,
     agent_role: Option<String>,
@@ -65,6 +66,13 @@ pub enum HistoryMode {
 pub enum SessionSource {
     Vscode,
     Exec,
+    SubAgent(SubAgentSource),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum SubAgentSource {
+    ThreadSpawn { parent_thread_id: ThreadId, depth: u32 },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -99,6 +107,18 @@ pub struct ThreadOverrides {
     pub developer_instructions: Option<String>,
     /// Keys of `config.toml`, dotted or nested.
     pub config: Option<Map<String, Value>>,
+    #[serde(flatten)]
+    pub unserved: Unserved,
+}
+
+/// Parameters of Codex's that Rookery does not serve. They are read so that a client is not silently misled.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Unserved {
+    pub environments: Option<Vec<Value>>,
+    pub dynamic_tools: Option<Vec<Value>>,
+    pub additional_context: Option<Value>,
+    pub runtime_workspace_roots: Option<Vec<PathBuf>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -242,6 +262,9 @@ pub struct ThreadRevertResponse {
     pub thread: Thread,
     #[serde(flatten)]
     pub cursors: BackwardsCursors,
+    /// What `restoreFiles` changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<PathBuf>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApprovalsReviewer, AskForApproval, ReasoningSummary, SandboxPolicy, ThreadId, ThreadItem, TurnId, UserInput,
+    ApprovalsReviewer, AskForApproval, ReasoningSummary, SandboxPolicy, ThreadId, ThreadItem, TurnId, Unserved,
+    UserInput,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -115,12 +116,35 @@ pub struct TurnOverrides {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub summary: Option<ReasoningSummary>,
-    pub service_tier: Option<String>,
+    /// Null clears it.
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "nullable")]
+    pub service_tier: Option<Option<String>>,
     pub approval_policy: Option<AskForApproval>,
     pub approvals_reviewer: Option<ApprovalsReviewer>,
     pub sandbox_policy: Option<SandboxPolicy>,
     /// A built-in permission profile, in place of `sandboxPolicy`.
     pub permissions: Option<String>,
+    /// Its settings take the place of `model` and `effort`.
+    pub collaboration_mode: Option<CollaborationMode>,
+    #[serde(flatten)]
+    pub unserved: Unserved,
+}
+
+fn nullable<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationMode {
+    pub mode: String,
+    pub settings: CollaborationSettings,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationSettings {
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
+    pub developer_instructions: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -4,21 +4,26 @@
 
 mod approvals;
 mod bad_input;
+mod comparisons;
 mod configuration;
 mod demo;
 mod exec;
 mod full_disk;
 mod handshake;
 mod images;
+mod isolation;
 mod items;
+mod joining;
 mod kit;
 mod limits;
 mod lists;
 mod one_host;
 mod recovery;
 mod retries;
+mod rewind;
 mod sandbox;
 mod store;
+mod sub_agents;
 mod supervision;
 mod threads;
 mod threads_command;

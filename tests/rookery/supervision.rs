@@ -78,9 +78,9 @@ async fn a_restart_asks_again_and_runs_nothing_twice() {
     let world = World::new().await;
     let mut app = world.app().await;
     let thread = app.thread().await;
-    let turn = app
-        .begin(&thread, &[Step::escalated("echo a >> count", "a").and(Step::escalated("echo b >> count", "b"))])
-        .await;
+    let both = Step::escalated("echo a >> count", "a").and(Step::escalated("echo b >> count", "b"));
+    // After the turn's checkpoint, the next result is that of the approved command.
+    let turn = app.begin(&thread, &[Step::sh("true"), both]).await;
     let first = app.until(COMMAND_APPROVAL, json!({"reason": "a"})).await;
     let second = app.until(COMMAND_APPROVAL, json!({"reason": "b"})).await;
     app.ok("debug/fault", json!({"threadId": thread, "places": ["thread"]})).await;

@@ -12,12 +12,14 @@ use std::path::PathBuf;
 use rookery_os::process::{Launcher, Sandbox};
 pub use site::Site;
 use tokio::sync::Semaphore;
+use workspace::Workspaces;
 
 /// Further commands wait for one of these to end.
 const MAX_RUNNING_COMMANDS: usize = 1024;
 
 /// One for the whole host.
 pub struct Tools {
+    pub workspaces: Workspaces,
     launcher: Launcher,
     commands: Semaphore,
     paths: HostPaths,
@@ -32,6 +34,8 @@ pub struct HostPaths {
     pub secrets: Vec<PathBuf>,
     /// Where a patch notes what it is about to do.
     pub journals: PathBuf,
+    /// What holds the checkpoints and the isolated folders.
+    pub workspaces: PathBuf,
 }
 
 impl Tools {
@@ -40,7 +44,8 @@ impl Tools {
         for problem in patch::recover(&paths.journals) {
             tracing::error!(problem);
         }
-        Self { launcher: Launcher::probe(), commands: Semaphore::new(MAX_RUNNING_COMMANDS), paths }
+        let workspaces = Workspaces::new(paths.workspaces.clone(), paths.home.clone(), paths.journals.clone());
+        Self { workspaces, launcher: Launcher::probe(), commands: Semaphore::new(MAX_RUNNING_COMMANDS), paths }
     }
 
     pub fn sandbox(&self) -> Sandbox {

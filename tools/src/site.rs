@@ -20,9 +20,10 @@ pub struct Site {
 impl Site {
     /// For a tool that the policy confined. Should the settings have been loosened since, it may only read.
     pub(crate) fn confinement(&self, host: &HostPaths) -> Confinement {
+        let project = self.settings.isolation.iter().map(|isolation| &isolation.project);
         let read_only = Confinement {
             protected_names: PROTECTED_NAMES.map(Into::into).into(),
-            read_only: vec![host.home.clone()],
+            read_only: project.clone().chain([&host.home]).cloned().collect(),
             hidden: host.secrets.clone(),
             ..Confinement::default()
         };
@@ -30,9 +31,15 @@ impl Site {
             Sandbox::WorkspaceWrite(workspace) => {
                 let slash_tmp = (!workspace.exclude_slash_tmp).then(|| PathBuf::from("/tmp"));
                 let tmpdir = self.environment.tmpdir.clone().filter(|_| !workspace.exclude_tmpdir);
+                // A writable root inside a read-only one would stay writable.
+                let is_off_limits = |root: &PathBuf| {
+                    let root = root.canonicalize().unwrap_or_else(|_| root.clone());
+                    project.clone().any(|project| root.starts_with(project) || root.starts_with(&host.workspaces))
+                };
+                let extra_roots = workspace.extra_roots.iter().filter(|root| !is_off_limits(root));
                 Confinement {
-                    writable: iter::once(&self.settings.cwd).chain(&workspace.extra_roots).cloned().collect(),
-                    temporary: slash_tmp.into_iter().chain(tmpdir).collect(),
+                    writable: iter::once(&self.settings.cwd).chain(extra_roots).cloned().collect(),
+                    temporary: slash_tmp.into_iter().chain(tmpdir).filter(|root| !is_off_limits(root)).collect(),
                     network: workspace.network,
                     ..read_only
                 }

@@ -58,6 +58,10 @@ impl Feed {
         }
     }
 
+    pub(super) fn forget_asking(&mut self, peer: &Arc<Peer>) {
+        self.approvals.iter_mut().for_each(|approval| approval.asked.retain(|asked| !Arc::ptr_eq(asked, peer)));
+    }
+
     /// Puts each question to those who may answer it and have not had it yet.
     pub(super) fn ask_around(&mut self) {
         for approval in &mut self.approvals {

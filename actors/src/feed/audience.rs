@@ -3,7 +3,7 @@
 use std::{mem, sync::Arc};
 
 use rookery_domain::ThreadId;
-use rookery_protocol::{Notification, rpc};
+use rookery_protocol::{ItemBody, Notification, rpc};
 
 use crate::{Peer, peer::Tie};
 
@@ -12,6 +12,8 @@ pub struct Audience {
     subscribers: Vec<Arc<Peer>>,
     /// Who started or continued the running turn, while connected.
     starter: Option<Arc<Peer>>,
+    /// Who may answer for its guardian.
+    pub guests: Vec<Arc<Peer>>,
     pub last_to_leave: Option<Arc<Peer>>,
 }
 
@@ -19,9 +21,19 @@ pub fn includes<'a>(peers: impl IntoIterator<Item = &'a Arc<Peer>>, peer: &Arc<P
     peers.into_iter().any(|other| Arc::ptr_eq(other, peer))
 }
 
+/// What it takes to judge an approval. A ward's messages would pass for its guardian's in a careless client.
+pub fn concerns_guests(notification: &Notification) -> bool {
+    let item = match notification {
+        Notification::ItemStarted(started) => &started.item,
+        Notification::ItemCompleted(completed) => &completed.item,
+        other => return matches!(other, Notification::Warning(_)),
+    };
+    matches!(item.body, ItemBody::CommandExecution(_) | ItemBody::FileChange { .. })
+}
+
 impl Audience {
     pub fn new(thread: ThreadId) -> Self {
-        Self { thread, subscribers: Vec::new(), starter: None, last_to_leave: None }
+        Self { thread, subscribers: Vec::new(), starter: None, guests: Vec::new(), last_to_leave: None }
     }
 
     pub fn subscribers(&self) -> &[Arc<Peer>] {
@@ -29,7 +41,15 @@ impl Audience {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.subscribers.is_empty() && self.starter.is_none()
+        self.all().next().is_none()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Arc<Peer>> {
+        self.subscribers.iter().chain(&self.starter).chain(&self.guests)
+    }
+
+    pub fn has_absent_starter(&self) -> bool {
+        self.starter.as_ref().is_some_and(|starter| !includes(&self.subscribers, starter))
     }
 
     /// Returns whether it is new here.
@@ -66,6 +86,7 @@ impl Audience {
     }
 
     pub fn clear(&mut self) {
+        self.guests.clear();
         for peer in self.subscribers.drain(..).chain(self.starter.take()) {
             peer.set_tie(self.thread, None);
         }
@@ -73,13 +94,18 @@ impl Audience {
 
     /// Some clients accept whatever they are asked, so a mere follower is asked only once the starter has gone.
     pub fn deciders(&self) -> impl Iterator<Item = &Arc<Peer>> {
-        self.starter.iter().chain(self.subscribers.iter().filter(|peer| peer.knows_rookery || self.starter.is_none()))
+        let owners = || self.starter.iter().chain(self.guests.iter().filter(|guest| !includes(&self.starter, guest)));
+        let may_answer =
+            move |peer: &&Arc<Peer>| (peer.knows_rookery || owners().next().is_none()) && !includes(owners(), peer);
+        owners().chain(self.subscribers.iter().filter(may_answer))
     }
 
     /// Serialises once, and only if someone wants it.
-    pub fn notify(&self, notification: &Notification, guest: Option<&Arc<Peer>>) {
-        let guest = guest.filter(|guest| !includes(&self.subscribers, guest));
-        let mut listeners = self.subscribers.iter().chain(guest).filter(|peer| peer.wants(notification));
+    pub fn notify(&self, notification: &Notification, requester: Option<&Arc<Peer>>) {
+        let guests = if concerns_guests(notification) { &self.guests[..] } else { &[] };
+        let others = guests.iter().chain(requester.filter(|peer| !includes(guests, peer)));
+        let others = others.filter(|peer| !includes(&self.subscribers, peer));
+        let mut listeners = self.subscribers.iter().chain(others).filter(|peer| peer.wants(notification));
         if let Some(first) = listeners.next() {
             let line = rpc::line(notification);
             listeners.for_each(|peer| peer.outbox.push(line.clone()));

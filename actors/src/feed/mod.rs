@@ -3,8 +3,9 @@
 mod approvals;
 mod audience;
 mod streaming;
+mod wards;
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use approvals::Approval;
 use audience::Audience;
@@ -15,7 +16,9 @@ use rookery_protocol::{
 };
 use streaming::InFlight;
 
-use crate::Peer;
+use tokio::sync::oneshot;
+
+use crate::{Peer, loaded::Loaded};
 
 pub struct Feed {
     thread: ThreadId,
@@ -28,6 +31,8 @@ pub struct Feed {
     /// The one model call that may start and extend items.
     streaming: Option<Attempt>,
     approvals: Vec<Approval>,
+    wards: Vec<Weak<Loaded>>,
+    until_abandoned: Vec<oneshot::Sender<()>>,
 }
 
 /// A record, and the earlier one that holds the content which it shows.
@@ -44,36 +49,57 @@ impl Feed {
             in_flight: Vec::new(),
             streaming: None,
             approvals: Vec::new(),
+            wards: Vec::new(),
+            until_abandoned: Vec::new(),
         }
     }
 
     /// A new subscriber is first told of the items in flight, and asked what it may answer.
-    pub fn subscribe(&mut self, peer: &Arc<Peer>) {
+    /// Returns whether the peer now follows the thread.
+    pub fn subscribe(&mut self, peer: &Arc<Peer>) -> bool {
         if self.audience.subscribe(peer) {
             self.in_flight.iter().for_each(|item| item.replay(self.thread, peer));
-            self.ask_around();
+            self.audience_changed();
         }
+        audience::includes(self.audience.subscribers(), peer)
+    }
+
+    /// A client that resumes a thread may have lost its view of it, as in a reload, though it was subscribed.
+    pub fn resume(&mut self, peer: &Arc<Peer>, wants_items_again: bool) {
+        if wants_items_again && audience::includes(self.audience.subscribers(), peer) {
+            self.in_flight.iter().for_each(|item| item.replay(self.thread, peer));
+        }
+        self.forget_asking(peer);
+        self.subscribe(peer);
+        self.ask_around();
+    }
+
+    pub fn has_others_than(&self, peer: &Arc<Peer>) -> bool {
+        self.audience.all().any(|other| !Arc::ptr_eq(other, peer))
     }
 
     /// Returns whether it was subscribed.
     pub fn unsubscribe(&mut self, peer: &Arc<Peer>) -> bool {
-        self.audience.unsubscribe(peer)
+        let left = self.audience.unsubscribe(peer);
+        self.audience_changed();
+        left
     }
 
     pub fn disconnect(&mut self, peer: &Arc<Peer>) {
         self.audience.disconnect(peer);
-        self.ask_around();
+        self.audience_changed();
     }
 
     pub fn set_starter(&mut self, peer: Option<&Arc<Peer>>) {
         self.audience.set_starter(peer);
+        self.audience_changed();
     }
 
     pub fn subscribers(&self) -> usize {
         self.audience.subscribers().len()
     }
 
-    /// Nobody follows the thread, and whoever started its turn has gone.
+    /// Nobody follows the thread or its guardian, and whoever started its turn has gone.
     pub fn is_abandoned(&self) -> bool {
         self.audience.is_empty()
     }
@@ -119,6 +145,7 @@ impl Feed {
                 self.audience.notify(&notification, requester);
                 if let Notification::ThreadArchived(_) = notification {
                     self.audience.clear();
+                    self.audience_changed();
                 }
             }
             self.published = Some(record.seq);
@@ -144,9 +171,11 @@ impl Feed {
         }
     }
 
-    /// Frees what a turn needed.
+    /// Frees what a turn needed. A starter that follows the thread goes on answering for its wards.
     pub fn rest(&mut self) {
-        self.set_starter(None);
+        if self.audience.has_absent_starter() {
+            self.set_starter(None);
+        }
         self.in_flight.shrink_to_fit();
         self.approvals.shrink_to_fit();
     }
@@ -156,6 +185,7 @@ impl Feed {
         self.in_flight.clear();
         self.audience.notify(&Notification::ThreadDeleted(self.about_thread()), Some(requester));
         self.audience.clear();
+        self.audience_changed();
     }
 
     /// Tells the client whose leaving let the thread be unloaded.

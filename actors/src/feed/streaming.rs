@@ -9,7 +9,7 @@ use rookery_protocol::{
     DeltaNotification, ItemStartedNotification, Notification, SummaryPartNotification, ThreadItem, rpc,
 };
 
-use super::Feed;
+use super::{Feed, audience::concerns_guests};
 use crate::Peer;
 
 pub struct InFlight {
@@ -85,6 +85,10 @@ impl InFlight {
         for (channel, text) in &self.texts {
             self.send_text(thread, *channel, text, true, slice::from_ref(peer));
         }
+    }
+
+    pub fn show_to_guest(&self, thread: ThreadId, peer: &Peer) {
+        Some(self.started(thread)).filter(concerns_guests).inspect(|started| peer.notify(started));
     }
 
     fn started(&self, thread_id: ThreadId) -> Notification {

@@ -65,7 +65,10 @@ impl Thread {
         let find = |seq| referents.iter().map(Arc::as_ref).chain(&*records).find(|record| record.seq == seq);
         self.publish(records.iter().map(|record| (record, record.event.referent().and_then(find))), requester);
         self.me.services.transcripts.extend(self.me.loaded.id(), &records);
-        records.iter().for_each(|record| self.observe(record));
+        for record in &*records {
+            self.observe(record);
+            self.tell_agents_of(record);
+        }
         for effect in effects {
             self.start_effect(effect).await?;
         }

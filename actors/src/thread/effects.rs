@@ -6,7 +6,7 @@ use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
     Access, Action, ActiveTurn, Attempt, ErrorKind, ItemId, Outcome, Text, TurnError,
-    machine::{Effect, Input},
+    machine::{Edit, Effect, Input},
     patch_text, wire,
 };
 use rookery_protocol::ApprovalSubject;
@@ -18,7 +18,7 @@ use super::{Fault, Thread};
 use crate::{
     loaded::Runner,
     transcripts::Wanted,
-    work::{CommandRun, Job, ModelCall, PatchPlanning, PatchRun},
+    work::{Checkpointing, CommandRun, Delegating, Job, ModelCall, PatchPlanning, PatchRun},
 };
 
 pub struct Child {
@@ -44,9 +44,13 @@ impl Thread {
                 Ok(access) => self.call_model(attempt, after, access).await?,
                 Err(cause) => self.fail_for_want_of_access(attempt, cause),
             },
-            Effect::PlanPatch { attempt, item, patch } => {
+            Effect::Checkpoint { attempt } => {
+                let fallback = move |cause| Input::FilesBefore { attempt, files: Err(cause) };
+                self.spawn(Checkpointing { attempt, site: self.site()? }, Brake::Kill, fallback).await?;
+            }
+            Effect::PlanPatch { attempt, item, edit } => {
                 let fallback = move |cause| Input::PatchPlanned { attempt, item, plan: Err(cause) };
-                self.spawn(PatchPlanning { attempt, item, patch, site: self.site()? }, Brake::Kill, fallback).await?;
+                self.spawn(PatchPlanning { attempt, item, edit, site: self.site()? }, Brake::Kill, fallback).await?;
             }
             Effect::Ask { item, action, confined } => {
                 let subject = ApprovalSubject {
@@ -58,7 +62,11 @@ impl Thread {
                 };
                 let request =
                     wire::approval_request(subject, &action, self.state.settings.sandbox.confines() && !confined);
-                self.me.loaded.feed.lock().ask(item, &request);
+                self.me
+                    .loaded
+                    .feed
+                    .lock()
+                    .ask(item, &request.ok_or("an action needs an approval that no client can give")?);
             }
             Effect::RunTool { item, input, action, confined } => self.run_tool(item, &input, &action, confined).await?,
         }
@@ -93,15 +101,24 @@ impl Thread {
 
     async fn run_tool(&mut self, item: ItemId, input: &Text, action: &Action, confined: bool) -> Result<(), Fault> {
         let (site, fallback) = (self.site()?, move |_| Input::ToolDone { item, outcome: Outcome::Unknown });
+        let folder = self.state.tracked_since().map_or(&site.settings.cwd, |before| &before.root);
+        let writing = || self.me.services.activity.write(folder, site.thread);
         match action.clone() {
+            Action::Delegation(delegation) => {
+                let (order, state, config) = (delegation.order, self.state.clone(), self.runner()?.config.clone());
+                self.spawn(Delegating { item, order, state, config }, Brake::Kill, fallback).await
+            }
             Action::Command(command) => {
                 let (brake, stop) = oneshot::channel();
-                self.spawn(CommandRun { item, command, site, confined, stop }, Brake::Ask(brake), fallback).await
+                let writing = action.may_write(&site.settings, confined).then(writing);
+                self.spawn(CommandRun { item, command, site, confined, stop, writing }, Brake::Ask(brake), fallback)
+                    .await
             }
             Action::Patch(plan) => {
                 let (turn, diff) = (self.turn()?.id, self.runner()?.diff.clone());
-                self.spawn(PatchRun { turn, item, patch: patch_text(input), plan, site, diff }, Brake::Wait, fallback)
-                    .await
+                let (edit, writing) =
+                    (plan.merges.map_or_else(|| Edit::Patch(patch_text(input)), Edit::Merge), writing());
+                self.spawn(PatchRun { turn, item, edit, plan, site, diff, writing }, Brake::Wait, fallback).await
             }
         }
     }

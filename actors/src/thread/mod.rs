@@ -2,14 +2,18 @@
 
 mod commit;
 mod effects;
+mod family;
 mod opening;
 mod requests;
+mod rewind;
 mod starting;
+mod tracking;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 use effects::Child;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
+use rookery_config::Config;
 use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer};
 use rookery_persistence::Error;
 use rookery_protocol::rpc;
@@ -53,6 +57,8 @@ pub struct Thread {
     /// Why the backlog cannot be committed, while that is so.
     stall: Option<rpc::Error>,
     children: Vec<Child>,
+    /// What to continue its wards with, once the backlog has decided the fate of its own turn.
+    wakes_wards: Option<Arc<Config>>,
     is_finished: bool,
 }
 
@@ -122,7 +128,11 @@ impl Thread {
     async fn settle(&mut self) -> Result<(), Fault> {
         while !self.is_finished {
             if self.stall.is_none() {
+                self.backlog.extend(self.news_of_sharing().map(|news| (news, None)));
                 self.work_off_backlog().await?;
+            }
+            if let Some(config) = self.wakes_wards.take() {
+                self.continue_wards(&config);
             }
             if !self.state.is_busy() && self.backlog.is_empty() {
                 self.rest();
@@ -165,7 +175,8 @@ impl Thread {
 
     async fn work_off_backlog(&mut self) -> Result<(), Fault> {
         while let Some((input, _)) = self.backlog.front() {
-            let decision = self.decide(self.with_partial_response(input.clone()))?;
+            let input = self.with_partial_response(input.clone());
+            let decision = self.decide_with_files(input).await?;
             match self.commit(decision).await {
                 Ok(committed) => {
                     faults::pass(self.me.loaded.id(), Place::Committed);
@@ -206,9 +217,8 @@ impl Thread {
         self.me.actor.send_after(STORE_RETRY, || Message::RetryStore);
     }
 
-    /// Lets go of the turn's credentials, and of its memory.
     fn rest(&mut self) {
-        self.me.loaded.runner.lock().take();
+        self.me.loaded.end_run();
         self.me.loaded.feed.lock().rest();
         self.backlog.shrink_to_fit();
     }

@@ -1,7 +1,9 @@
 //! Describing a thread to a client and subscribing it, in one step, so that it misses nothing and sees nothing twice.
 
+use std::sync::Arc;
+
 use rookery_domain::{
-    Opening, Seq, ThreadState,
+    Opening, Phase, Seq, Settings, SettingsChange, ThreadState,
     machine::{Input, Prompts},
     wire,
 };
@@ -13,10 +15,18 @@ use crate::{Open, Peer, Request, branching, views};
 
 impl Thread {
     pub(super) async fn open(&mut self, open: Open, Request { peer, reply, .. }: &Request) -> Served {
-        let Open { is_new, change, prompts, include_turns, initial_page, after_seq, continue_with } = open;
+        let Open { is_new, change, prompts, include_turns, initial_page, after_seq, notes, continue_with } = open;
         after_seq.map_or(Ok(()), |after| check_cursor(&self.state, after))?;
-        let settings = views::checked(self.state.settings.changed(&change))?;
+        let wished = views::changed(&self.state.settings, &change)?;
         let prompts = self.without_repeats(prompts).await?;
+        // Opening a thread in a second window must not change the rights under which the first one works.
+        let continues = continue_with.is_some() && matches!(self.state.phase(), Some(Phase::Parked { .. }));
+        let defers = !continues && self.me.loaded.feed.lock().has_others_than(peer);
+        self.take_wish(peer);
+        if defers && wished != *self.state.settings {
+            self.me.loaded.wishes.lock().push((Arc::downgrade(peer), change));
+        }
+        let settings = if defers { Settings::clone(&self.state.settings) } else { wished.clone() };
         let committed = self.accept(Input::Configure { settings, prompts }).await?;
 
         // Nothing is committed while this reads, since the actor waits for it.
@@ -24,14 +34,13 @@ impl Thread {
         let (reader, encoder) = (peer.clone(), reply.clone());
         let read = move || {
             let (history, summary) = (log.history()?, log.summary()?);
-            let settings = summary.settings.clone();
             let mut thread = views::thread(&log, summary, status);
             let started = is_new.then(|| Box::new(ThreadStartedNotification { thread: thread.clone() }));
             views::add_history(&mut thread, &history, include_turns)?;
             let response = ThreadOpenResponse {
                 initial_turns_page: initial_page.map(|page| timeline::turns_page(&history, None, &page)).transpose()?,
                 cursors: timeline::backwards_cursors(history.last()),
-                ..views::opened(thread, &settings)
+                ..views::opened(thread, &wished)
             };
             let missed = after_seq.map(|after| missed(&log, &history, after, opened, &reader)).transpose()?;
             Ok((encoder.encode(&response), started, missed))
@@ -40,12 +49,21 @@ impl Thread {
 
         reply.send_encoded(response);
         started.into_iter().for_each(|started| peer.notify(&Notification::ThreadStarted(started)));
-        missed.into_iter().for_each(|lines| peer.outbox.push(lines));
-        self.me.loaded.feed.lock().subscribe(peer);
+        missed.into_iter().for_each(|lines| peer.outbox.push_answer(lines));
+        self.me.loaded.feed.lock().resume(peer, after_seq.is_some());
+        notes.into_iter().for_each(|note| self.me.loaded.feed.lock().warn(note));
         if let Some(config) = continue_with {
-            self.continue_turn(peer, &config);
+            self.continue_work(peer, config);
         }
         Ok(Some(committed))
+    }
+
+    /// The settings that this client asked for as it opened the thread, if they have not taken effect.
+    pub(super) fn take_wish(&self, peer: &Arc<Peer>) -> SettingsChange {
+        let mut wishes = self.me.loaded.wishes.lock();
+        wishes.retain(|(wisher, _)| wisher.strong_count() > 0);
+        let wish = wishes.extract_if(.., |(wisher, _)| wisher.as_ptr() == Arc::as_ptr(peer)).next();
+        wish.map(|(_, change)| change).unwrap_or_default()
     }
 
     /// Apps send their instructions again with each resume. Logging them again would cost the prompt cache.

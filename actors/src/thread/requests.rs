@@ -4,22 +4,15 @@ use std::{mem, sync::Arc};
 
 use rookery_config::Config;
 use rookery_domain::{
-    Opening, Phase, Settings, StopReason, Summary, TurnId,
+    Phase, Settings, StopReason, TurnId,
     machine::{self, Input},
     wire,
 };
 use rookery_persistence::timeline;
-use rookery_protocol::{
-    Empty, ItemsView, ThreadResponse, ThreadRevertResponse, Turn, TurnStartResponse, TurnSteerResponse, rpc,
-};
+use rookery_protocol::{Empty, ItemsView, ThreadResponse, Turn, TurnStartResponse, TurnSteerResponse, rpc};
 
 use super::{Fault, Thread, commit::Committed};
-use crate::{
-    Command, Peer, Prompt, Request,
-    branching::{Cut, Stock},
-    loaded::Runner,
-    views,
-};
+use crate::{Command, ComparisonCommand, Peer, Prompt, Reply, Request, loaded::Runner, views};
 
 /// What clients must be told of after the answer, if anything.
 pub(super) type Served = Result<Option<Committed>, rpc::Error>;
@@ -28,7 +21,7 @@ impl Thread {
     pub(super) async fn serve(&mut self, mut request: Request) -> Result<(), Fault> {
         // On a full disk a user must still be able to stop a turn, and to make room.
         if let Some(stall) = &self.stall
-            && !matches!(request.command, Command::Interrupt { .. } | Command::Delete)
+            && !matches!(request.command, Command::Interrupt { .. } | Command::Delete | Command::AwaitRest)
         {
             request.reply.fail(stall);
             return Ok(());
@@ -44,7 +37,19 @@ impl Thread {
             Command::Name(name) => self.change(Some(Input::Name(name)), &request).await,
             Command::Archive => self.archive(request).await,
             Command::Unarchive => self.unarchive(&request).await,
-            Command::Revert { before } => self.revert(before, request).await,
+            Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
+            Command::UndoRestore => self.undo_restore(&request).await,
+            Command::AwaitRest => {
+                let mut waiters = self.me.loaded.waiters.lock();
+                waiters.retain(Reply::is_awaited);
+                waiters.push(request.reply);
+                Ok(None)
+            }
+            Command::Errand(errand) => self.run_errand(*errand, request).await,
+            Command::Link(comparison) => self.link(comparison, &request).await,
+            Command::Unlink { comparison, promoted } => {
+                self.change(Some(Input::Unlink { comparison, promoted }), &request).await
+            }
             Command::Delete => self.delete(request).await,
         };
         match served {
@@ -70,13 +75,13 @@ impl Thread {
     }
 
     /// Serves `command` next, once the turn has ended.
-    fn interrupt_before(&mut self, request: Request, command: Command) -> Option<Committed> {
+    pub(super) fn interrupt_before(&mut self, request: Request, command: Command) -> Option<Committed> {
         self.stop_turn(StopReason::Interrupt);
         self.me.loaded.requests.lock().push_front(Request { command, ..request });
         None
     }
 
-    async fn prompt(&mut self, prompt: Prompt, Request { peer, reply, .. }: &Request) -> Served {
+    pub(super) async fn prompt(&mut self, prompt: Prompt, Request { peer, reply, .. }: &Request) -> Served {
         let Prompt { message, steers, change, output_schema, config } = prompt;
         let is_steering = steers.is_some();
         let answer = |thread: &Self, turn: Turn| {
@@ -91,14 +96,15 @@ impl Thread {
             let is_unfinished = self.state.turn.as_ref().is_some_and(|active| active.id == turn.id);
             answer(self, turn);
             if is_unfinished {
-                self.continue_turn(peer, &config);
+                self.continue_work(peer, config);
             }
             return Ok(None);
         }
 
-        let settings = views::checked(self.state.settings.changed(&change))?;
-        let mut lacks_access = None;
-        if !self.state.is_busy() {
+        let change = if self.state.is_busy() { change } else { self.take_wish(peer).then(change) };
+        let settings = views::changed(&self.state.settings, &change)?;
+        let (was_busy, mut lacks_access) = (self.state.is_busy(), None);
+        if !was_busy {
             views::check_folder(&settings.cwd)?;
             lacks_access = self.take_charge(peer, &config, &settings)?.access.clone().err();
         }
@@ -115,6 +121,7 @@ impl Thread {
         let turn = wire::running_turn(turn.id, turn.started_at);
         let committed = self.commit(decision).await?;
         answer(self, turn);
+        self.wakes_wards = (!was_busy).then_some(config);
         Ok(Some(committed))
     }
 
@@ -129,10 +136,20 @@ impl Thread {
     }
 
     /// Makes `peer` the one whose environment, provider and key the coming turn runs with.
-    fn take_charge(&self, peer: &Arc<Peer>, config: &Config, settings: &Settings) -> Result<Arc<Runner>, rpc::Error> {
+    fn take_charge(
+        &self,
+        peer: &Arc<Peer>,
+        config: &Arc<Config>,
+        settings: &Settings,
+    ) -> Result<Arc<Runner>, rpc::Error> {
+        // Nothing of an ephemeral thread is stored, so it has neither checkpoints nor sub-agents.
+        let is_stored = !self.me.loaded.log.is_ephemeral();
         let runner = Arc::new(Runner {
             access: config.access(&settings.provider),
-            continue_within: config.continue_within(),
+            config: config.clone(),
+            keeps_checkpoints: is_stored && config.keeps_checkpoints(),
+            delegating: config.max_agents(self.state.depth).filter(|_| is_stored).map(|max| (self.me.loaded.id(), max)),
+            watching: <_>::default(),
             diff: Arc::default(),
             _slot: self.me.services.scheduler.admit_turn()?,
         });
@@ -141,8 +158,9 @@ impl Thread {
         Ok(runner)
     }
 
-    /// Takes up a parked turn, or ends it if it is too old.
-    pub(super) fn continue_turn(&mut self, peer: &Arc<Peer>, config: &Config) {
+    /// Takes up a parked turn, or ends it if it is too old. Its sub-agents and comparisons follow.
+    pub(super) fn continue_work(&mut self, peer: &Arc<Peer>, config: Arc<Config>) {
+        let config = &self.wakes_wards.insert(config).clone();
         let Some(Phase::Parked { .. }) = self.state.phase() else { return };
         let obstacle = match self.take_charge(peer, config, &self.state.settings) {
             Err(overload) => Some(overload.message),
@@ -162,10 +180,12 @@ impl Thread {
         if self.state.turn.is_some() {
             return Ok(self.interrupt_before(request, Command::Archive));
         }
+        self.pass_on(|| Command::Archive).await?;
         self.change(Some(Input::Archive { archived: true }), &request).await
     }
 
     async fn unarchive(&mut self, request: &Request) -> Served {
+        self.pass_on(|| Command::Unarchive).await?;
         let thread = self.describe().await?;
         let committed = self.accept(Input::Archive { archived: false }).await?;
         request
@@ -174,27 +194,14 @@ impl Thread {
         Ok(Some(committed))
     }
 
-    async fn revert(&mut self, before: TurnId, request: Request) -> Served {
-        let log = self.me.loaded.log.clone();
-        let Stock { history, last, state, summary, prompts } =
-            self.me.services.read(move || Stock::read(&log, Cut::Before(before))).await?;
-        if self.state.turn.is_some() {
-            return Ok(self.interrupt_before(request, Command::Revert { before }));
-        }
-        let facts = self.me.services.facts(None);
-        let summary = Summary { updated_at: facts.now, ..summary };
-        let thread = views::thread(&self.me.loaded.log, summary.clone(), self.status());
-        let decision = machine::branch(state, history.last(), Opening::Reverted, summary, prompts, &facts);
-        let committed = self.commit_on(Some((history, last)), decision).await?;
-        let thread = rookery_protocol::Thread { seq: Some(self.state.seq.0), ..thread };
-        request.reply.send(&ThreadRevertResponse { thread, cursors: timeline::backwards_cursors(self.state.seq) });
-        Ok(Some(committed))
-    }
-
     async fn delete(&mut self, request: Request) -> Served {
         if self.state.turn.is_some() && self.stall.is_none() {
             return Ok(self.interrupt_before(request, Command::Delete));
         }
+        for comparison in &self.state.comparisons {
+            self.me.services.submit_to_comparison(*comparison, ComparisonCommand::Cancel, Reply::internal().0);
+        }
+        self.pass_on(|| Command::Delete).await?;
         self.me.services.delete(&self.me.loaded, &request).await?;
         self.finish();
         Ok(None)

@@ -2,8 +2,8 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use rookery_domain::{ErrorKind, Millis, Phase, Record, ThreadState, TurnError, machine::Input};
-use rookery_persistence::Result;
+use rookery_domain::{ErrorKind, Millis, Opening, Phase, Record, ThreadState, TurnError, machine::Input};
+use rookery_persistence::{Error, Result};
 use rookery_protocol::ThreadHealth;
 
 use super::{Fault, Thread};
@@ -33,8 +33,15 @@ impl Thread {
             }
             Err(error) => return Err(error.into()),
         };
-        let mut thread =
-            Self { me, state, backlog: VecDeque::new(), stall: None, children: Vec::new(), is_finished: false };
+        let mut thread = Self {
+            me,
+            state,
+            backlog: VecDeque::new(),
+            stall: None,
+            children: Vec::new(),
+            wakes_wards: None,
+            is_finished: false,
+        };
         // Nobody follows a thread on its first load, so the status of a turn that is about to be parked goes unheard.
         thread.publish(untold.iter().map(|(record, referent)| (&**record, referent.as_deref())), None);
 
@@ -65,6 +72,9 @@ async fn replay(me: &Parent) -> Result<Replay> {
     let replay = me.services.read(move || {
         let history = log.history()?;
         let state = history.state_at(history.last())?;
+        if state.opened.1 == Opening::Compared {
+            return Err(Error::NoThread(log.thread()));
+        }
         let with_referent = |record: Result<Arc<Record>>| {
             let record = record?;
             Ok((record.clone(), history.referent(&record)?))

@@ -1,15 +1,17 @@
 //! A thread's children. Each is an actor that does one job, tells its thread how that went, and stops.
 
+mod delegation;
 mod model;
 mod tool;
 
 use std::{marker::PhantomData, sync::Arc};
 
+pub use delegation::Delegating;
 pub use model::ModelCall;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
 use rookery_domain::machine::Input;
 use rookery_protocol::ChildKind;
-pub use tool::{CommandRun, PatchPlanning, PatchRun};
+pub use tool::{Checkpointing, CommandRun, PatchPlanning, PatchRun};
 
 use crate::{loaded::Loaded, services::Services, thread::Message};
 
@@ -59,6 +61,8 @@ pub fn kind(actor: ActorCell) -> Option<ChildKind> {
         (actor.is_message_type_of::<CommandRun>(), ChildKind::Command),
         (actor.is_message_type_of::<PatchPlanning>(), ChildKind::Patch),
         (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),
+        (actor.is_message_type_of::<Checkpointing>(), ChildKind::Checkpoint),
+        (actor.is_message_type_of::<Delegating>(), ChildKind::Delegation),
     ];
     kinds.into_iter().find_map(|(is_it, kind)| is_it?.then_some(kind))
 }

@@ -2,16 +2,40 @@
 
 use std::sync::Arc;
 
-use rookery_domain::{Attempt, Channel, Command, ItemId, PatchPlan, Text, TurnId, machine::Input};
-use rookery_protocol::{Notification, TurnDiffNotification};
-use rookery_tools::{Site, patch::TurnDiff};
+use rookery_domain::{
+    Attempt, Channel, Command, ItemId, PatchPlan, TurnId,
+    machine::{Edit, Input},
+};
+use rookery_protocol::{Notification, ThreadStatus, TurnDiffNotification};
+use rookery_tools::{Site, patch::TurnDiff, workspace::Workspaces};
 use tokio::sync::{Mutex, oneshot};
 
 use super::{Job, Parent};
 use crate::{
+    activity::Writing,
     faults::{self, Place},
     services::blocking,
 };
+
+/// Records the files before a turn changes them.
+pub struct Checkpointing {
+    pub attempt: Attempt,
+    pub site: Site,
+}
+
+impl Job for Checkpointing {
+    async fn run(self, Parent { services, loaded, .. }: &Parent) -> Input {
+        let (Site { settings, environment, .. }, runner) = (self.site, loaded.runner.lock().clone());
+        let (cwd, activity, loaded) = (settings.cwd.clone(), services.activity.clone(), loaded.clone());
+        let runner = runner.as_ref().map(Arc::downgrade).unwrap_or_default();
+        let record = move |all: &Workspaces| {
+            let root = all.root_of(&cwd)?;
+            runner.upgrade().inspect(|runner| *runner.watching.lock() = Some(activity.watch(&root, &loaded)));
+            all.checkpoint(&root, Some(&environment))
+        };
+        Input::FilesBefore { attempt: self.attempt, files: services.in_folder(&settings.cwd, record).await }
+    }
+}
 
 pub struct CommandRun {
     pub item: ItemId,
@@ -20,11 +44,12 @@ pub struct CommandRun {
     pub confined: bool,
     /// The command is killed when its sender is dropped.
     pub stop: oneshot::Receiver<()>,
+    pub writing: Option<Writing>,
 }
 
 impl Job for CommandRun {
     async fn run(self, parent: &Parent) -> Input {
-        let Self { item, command, site, confined, stop } = self;
+        let Self { item, command, site, confined, stop, writing: _writing } = self;
         let stream = |text: &str| {
             parent.loaded.feed.lock().extend(item, Channel::CommandOutput, text);
             faults::pass(site.thread, Place::Tool);
@@ -40,15 +65,21 @@ impl Job for CommandRun {
 pub struct PatchPlanning {
     pub attempt: Attempt,
     pub item: ItemId,
-    pub patch: Text,
+    pub edit: Edit,
     pub site: Site,
 }
 
 impl Job for PatchPlanning {
     async fn run(self, parent: &Parent) -> Input {
-        let (Self { attempt, item, patch, site }, services) = (self, parent.services.clone());
+        let (Self { attempt, item, edit, site }, services) = (self, parent.services.clone());
         faults::pass(site.thread, Place::Tool);
-        Input::PatchPlanned { attempt, item, plan: blocking(move || services.tools.plan_patch(&patch, &site)).await }
+        let plan = match edit {
+            Edit::Merge(agent) if matches!(services.status(agent), ThreadStatus::Active { .. }) => {
+                Err("That agent is still at work. Wait for it first.".into())
+            }
+            edit => blocking(move || services.tools.plan_edit(&edit, &site)).await,
+        };
+        Input::PatchPlanned { attempt, item, plan }
     }
 }
 
@@ -56,23 +87,27 @@ impl Job for PatchPlanning {
 pub struct PatchRun {
     pub turn: TurnId,
     pub item: ItemId,
-    pub patch: Text,
+    pub edit: Edit,
     pub plan: PatchPlan,
     pub site: Site,
     pub diff: Arc<Mutex<TurnDiff>>,
+    pub writing: Writing,
 }
 
 impl Job for PatchRun {
     async fn run(self, parent: &Parent) -> Input {
-        let (Self { turn, item, patch, plan, site, diff }, services) = (self, parent.services.clone());
+        let (Self { turn, item, edit, plan, site, diff, writing }, services) = (self, parent.services.clone());
+        // A merge shows in the diff that ends the turn.
+        let is_patch = plan.merges.is_none();
         let mut diff = diff.lock_owned().await;
         let (outcome, diff) = blocking(move || {
-            let outcome = services.tools.apply_patch(&patch, &plan, &site, &mut diff);
+            let outcome = services.tools.apply_edit(&edit, &plan, &site, &mut diff);
+            drop(writing);
             let cwd = &site.settings.cwd;
             (outcome, diff.render(cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)))
         })
         .await;
-        if outcome == rookery_domain::Outcome::Patched {
+        if is_patch && outcome == rookery_domain::Outcome::Patched {
             let diff = TurnDiffNotification { thread_id: parent.loaded.id(), turn_id: turn, diff };
             parent.loaded.feed.lock().notify(&Notification::TurnDiffUpdated(diff));
         }

@@ -49,6 +49,10 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
             thoughts.map(|line| format!("thinking: {line}")).collect()
         }
         ItemBody::CommandExecution(command) => command_result(command),
+        ItemBody::CollabAgentToolCall(call) => {
+            let states = call.agents_states.iter();
+            states.map(|(agent, state)| format!("sub-agent {agent}: {:?}", state.status).to_lowercase()).collect()
+        }
         ItemBody::FileChange { changes, status } => {
             changes.iter().map(|change| file_change(change, *status, cwd)).collect()
         }

@@ -67,13 +67,16 @@ fn draw(status: &ServerStatusResponse) -> String {
         format!("threads: {} loaded, {}", threads.len(), count(*restarts, "restart")),
         threads.iter().map(thread),
     );
+    let comparisons = status.comparisons.iter().map(|it| {
+        Node::leaf(format!("comparison {}: {} at work", it.comparison_id, count(it.variants_at_work as u64, "variant")))
+    });
     let clients = connections.iter().map(|connection| {
         let (threads, unread) = (count(connection.threads as u64, "thread"), size(connection.queued_bytes as u64));
         Node::leaf(format!("{}: follows {threads}, {unread} unread", connection.client))
     });
 
-    let (root, clients) =
-        (Node::new("root".into(), [log, scheduler, threads]), Node::new("connections".into(), clients));
+    let root = Node::new("root".into(), [log, scheduler].into_iter().chain(comparisons).chain([threads]));
+    let clients = Node::new("connections".into(), clients);
     printable(&format!("{heading}\n{}\n\n{}", root.draw(), clients.draw()))
 }
 
@@ -98,6 +101,8 @@ fn thread(thread: &ThreadNode) -> Node {
         ChildKind::ModelCall => "model call".to_owned(),
         ChildKind::Command => "command".to_owned(),
         ChildKind::Patch => "patch".to_owned(),
+        ChildKind::Checkpoint => "checkpoint".to_owned(),
+        ChildKind::Delegation => "call to sub-agents".to_owned(),
     });
     Node::new(format!("{}: {}", thread.thread_id, facts.join(", ")), failure.chain(children).map(Node::leaf))
 }

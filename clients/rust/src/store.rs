@@ -66,6 +66,9 @@ pub async fn run(command: Command, client: Client) -> Result<ExitCode, StoreErro
         Command::Gc => {
             let sizes = client.request(StoreGcParams {}).await?;
             print_line(&format!("the store took {}, and takes {}", size(sizes.bytes_before), size(sizes.bytes_after)))?;
+            let (folders, checkpoints) =
+                (count(sizes.folders_removed, "isolated folder"), size(sizes.checkpoint_bytes_freed));
+            print_line(&format!("removed {folders}, and {checkpoints} of checkpoints"))?;
             true
         }
     };

@@ -1,11 +1,11 @@
-//! A tool call's way from the model's words to its result: plan, judge, perhaps ask, run.
+//! A tool call's way from the model's words to its result: plan, judge, perhaps ask, record the files, run.
 
 use std::sync::Arc;
 
-use super::{Draft, Effect};
+use super::{Draft, Edit, Effect};
 use crate::{
-    APPLY_PATCH, Action, Command, EXEC_COMMAND, Event, ItemId, OpenCall, Outcome, PatchPlan, Stage, StopReason,
-    ToolCall, patch_text,
+    AGENT_TOOLS, APPLY_PATCH, Action, Command, Delegation, EXEC_COMMAND, Event, ItemId, MERGE_AGENT, OpenCall, Order,
+    Outcome, PatchPlan, Recorded, Stage, StopReason, ToolCall, Tracking, agent_to_merge, patch_text,
     policy::{self, Answer, Verdict},
 };
 
@@ -13,33 +13,44 @@ use crate::{
 const MAX_PARALLEL_COMMANDS: usize = 8;
 
 impl Draft<'_> {
-    /// Starts the calls whose turn it is. Commands run side by side. A patch runs alone, after all that came before.
+    /// Starts the calls whose turn it is. Commands run side by side. Any other call runs alone, after all before it.
     pub(super) fn start_calls(&mut self) {
         while let Some(turn) = &self.state().turn
             && let Some(ahead) = turn.calls.iter().position(|open| open.stage == Stage::Queued)
         {
             let (call, attempt) = (turn.calls[ahead].call.clone(), turn.attempt);
-            if ahead >= MAX_PARALLEL_COMMANDS || turn.calls[..ahead].iter().any(|open| open.call.name == APPLY_PATCH) {
+            let are_commands = turn.calls[..=ahead].iter().all(|open| open.call.name == EXEC_COMMAND);
+            if ahead >= MAX_PARALLEL_COMMANDS || (ahead > 0 && !are_commands) {
                 return;
             }
-            if call.name == APPLY_PATCH {
-                if ahead == 0 {
-                    self.effect(Effect::PlanPatch { attempt, item: call.id, patch: patch_text(&call.input) });
-                }
-                return;
+            match self.edit_in(&call) {
+                Some(Ok(edit)) => return self.effect(Effect::PlanPatch { attempt, item: call.id, edit }),
+                Some(Err(reason)) => self.judge(call.id, Err(reason)),
+                None => self.judge(call.id, self.plan(&call)),
             }
-            self.judge(call.id, self.plan_command(&call));
         }
     }
 
-    fn plan_command(&self, call: &ToolCall) -> Result<Action, String> {
-        if call.name != EXEC_COMMAND {
-            return Err(format!(
-                "There is no tool `{:.100}`. The tools are {EXEC_COMMAND} and {APPLY_PATCH}.",
-                call.name
-            ));
+    /// An edit is planned outside the machine, since that reads files.
+    fn edit_in(&self, call: &ToolCall) -> Option<Result<Edit, String>> {
+        match &*call.name {
+            APPLY_PATCH => Some(Ok(Edit::Patch(patch_text(&call.input)))),
+            MERGE_AGENT => Some(agent_to_merge(call, &self.state().agents).map(Edit::Merge)),
+            _ => None,
         }
-        Command::parse(&call.input, &self.state().settings.cwd, self.facts.shell).map(Action::Command)
+    }
+
+    fn plan(&self, call: &ToolCall) -> Result<Action, String> {
+        match self.facts.delegating {
+            _ if call.name == EXEC_COMMAND => {
+                Command::parse(&call.input, &self.state().settings.cwd, self.facts.shell).map(Action::Command)
+            }
+            Some((sender, max_open)) if AGENT_TOOLS.contains(&&*call.name) => Ok(Action::Delegation(Delegation {
+                sender,
+                order: Order::parse(call, &self.state().agents, max_open)?,
+            })),
+            _ => Err(format!("There is no tool `{:.100}`. Use {EXEC_COMMAND} or {APPLY_PATCH}.", call.name)),
+        }
     }
 
     pub(super) fn patch_planned(&mut self, item: ItemId, plan: Result<PatchPlan, String>) {
@@ -88,9 +99,31 @@ impl Draft<'_> {
     }
 
     fn run(&mut self, item: ItemId, confined: bool) {
-        if let Some(OpenCall { call, plan: Some((_, action)), .. }) = self.state().call(item).cloned() {
-            self.emit_in_turn(Event::ToolStarted { item });
-            self.effect(Effect::RunTool { item, input: call.input.clone(), action, confined });
+        let (Some(turn), Some(OpenCall { call, plan: Some((_, action)), .. })) =
+            (&self.state().turn, self.state().call(item).cloned())
+        else {
+            return;
+        };
+        if turn.tracking == Tracking::Off && action.may_write(&self.state().settings, confined) {
+            if self.facts.keeps_checkpoints {
+                let is_first = turn.calls.iter().all(|open| !matches!(open.stage, Stage::Cleared { .. }));
+                let checkpoint = is_first.then_some(Effect::Checkpoint { attempt: turn.attempt });
+                self.decision.effects.extend(checkpoint);
+                return self.emit_in_turn(Event::ToolCleared { item, confined });
+            }
+            self.emit_in_turn(Event::FilesBefore(Err("checkpoints were off".into())));
+        }
+        self.emit_in_turn(Event::ToolStarted { item });
+        self.effect(Effect::RunTool { item, input: call.input.clone(), action, confined });
+    }
+
+    /// Runs the calls that waited for the checkpoint. They run without one too, if it failed.
+    pub(super) fn files_recorded(&mut self, files: Recorded) {
+        self.emit_in_turn(Event::FilesBefore(files));
+        for open in self.state().turn.iter().flat_map(|turn| turn.calls.clone()).collect::<Vec<_>>() {
+            if let Stage::Cleared { confined } = open.stage {
+                self.run(open.call.id, confined);
+            }
         }
     }
 
@@ -104,16 +137,12 @@ impl Draft<'_> {
         self.emit_in_turn(Event::ToolFinished { item, planned, outcome });
     }
 
-    /// Finishes each open call for whose stage there is an outcome.
-    pub(super) fn close_calls(&mut self, outcome: impl Fn(Stage) -> Option<Outcome>) {
+    /// Finishes each open call for which there is an outcome.
+    pub(super) fn close_calls(&mut self, outcome: impl Fn(&OpenCall) -> Option<Outcome>) {
         let calls = self.state().turn.iter().flat_map(|turn| &turn.calls);
-        let closing: Vec<_> = calls.filter_map(|open| Some((open.call.id, outcome(open.stage)?))).collect();
+        let closing: Vec<_> = calls.filter_map(|open| Some((open.call.id, outcome(open)?))).collect();
         for (item, outcome) in closing {
             self.finish(item, outcome);
         }
-    }
-
-    pub(super) fn has_running_tools(&self) -> bool {
-        self.state().turn.iter().flat_map(|turn| &turn.calls).any(|open| open.stage == Stage::Running)
     }
 }

@@ -10,11 +10,12 @@ mod turn;
 
 use std::{path::Path, sync::Arc, time::Duration};
 
-pub use opening::{Prompts, branch, start};
+pub use opening::{Prompts, branch, open_comparison, start};
 
 use crate::{
-    Action, Attempt, Event, ItemId, Json, Millis, Outcome, Output, PatchPlan, Record, Settings, Stage, StopReason,
-    Text, ThreadState, TurnError, TurnId, Usage, UserMessage, policy::Answer,
+    Action, Attempt, ComparisonId, Event, FileSpan, ItemId, Json, Millis, Outcome, Output, PatchPlan, Record, Recorded,
+    Settings, Stage, StopReason, Text, ThreadId, ThreadState, TurnError, TurnId, Usage, UserMessage,
+    comparison::Promotion, policy::Answer,
 };
 
 pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
@@ -34,21 +35,47 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::Stop { reason, partial } => draft.stop(reason, partial),
         Input::Recover { since, partial } => draft.recover(since, partial),
         Input::Continue => draft.continue_or_expire(),
+        Input::Restoring(span) => draft.emit(Event::FilesRestored(span)),
+        Input::Link(comparison) if !state.comparisons.contains(&comparison) => draft.emit(Event::Linked(comparison)),
+        Input::Unlink { comparison, promoted } if state.comparisons.contains(&comparison) => {
+            draft.emit(Event::Unlinked { comparison, promoted });
+        }
+        Input::FilesAfter(files) if state.tracked_since().is_some() => draft.emit_in_turn(Event::FilesAfter(files)),
+        Input::FolderShared { turn, with }
+            if state.turn.as_ref().is_some_and(|it| it.id == turn && !it.shares_folder) =>
+        {
+            draft.emit_in_turn(Event::FolderShared(with));
+        }
 
         Input::ModelOutput { attempt, .. }
         | Input::ModelFailed { attempt, .. }
         | Input::PatchPlanned { attempt, .. }
+        | Input::FilesBefore { attempt, .. }
             if !state.expects(attempt) => {}
         Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
         Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
         Input::PatchPlanned { item, plan, .. } => draft.patch_planned(item, plan),
+        Input::FilesBefore { files, .. } => draft.files_recorded(files),
         Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
         Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
             draft.tool_done(item, outcome);
         }
-        Input::Answered { .. } | Input::ToolDone { .. } => {}
+        Input::Answered { .. }
+        | Input::ToolDone { .. }
+        | Input::Link(_)
+        | Input::Unlink { .. }
+        | Input::FilesAfter(_)
+        | Input::FolderShared { .. } => {}
     }
     Ok(draft.decision)
+}
+
+/// Adds what follows from another input, so that both share one commit.
+pub fn decide_further(mut earlier: Decision, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
+    let Decision { records, state, effects } = decide(&earlier.state, input, facts)?;
+    earlier.records.extend(records);
+    earlier.effects.extend(effects);
+    Ok(Decision { state, ..earlier })
 }
 
 #[derive(Debug, Clone)]
@@ -108,6 +135,29 @@ pub enum Input {
         item: ItemId,
         outcome: Outcome,
     },
+    FilesBefore {
+        attempt: Attempt,
+        files: Recorded,
+    },
+    /// The caller gives this before any input that would end or park a turn whose files are tracked.
+    FilesAfter(Recorded),
+    FolderShared {
+        turn: TurnId,
+        with: ThreadId,
+    },
+    Restoring(FileSpan),
+    Link(ComparisonId),
+    Unlink {
+        comparison: ComparisonId,
+        promoted: Option<Box<Promotion>>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Edit {
+    Patch(Text),
+    /// The work of this isolated sub-agent.
+    Merge(ThreadId),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -130,6 +180,9 @@ pub struct Facts<'a> {
     pub can_sandbox: bool,
     /// How long a parked turn is worth continuing.
     pub continue_within: Duration,
+    pub keeps_checkpoints: bool,
+    /// The thread's id, and how many sub-agents it may have open, if it may have any.
+    pub delegating: Option<(ThreadId, usize)>,
 }
 
 #[derive(Debug)]
@@ -149,7 +202,10 @@ pub enum Effect {
     PlanPatch {
         attempt: Attempt,
         item: ItemId,
-        patch: Text,
+        edit: Edit,
+    },
+    Checkpoint {
+        attempt: Attempt,
     },
     Ask {
         item: ItemId,
@@ -175,8 +231,8 @@ pub enum Refusal {
     WrongTurn { given: String, actual: TurnId },
     #[error("the thread is archived: call thread/unarchive first")]
     Archived,
-    #[error("the provider cannot change while a turn is running: interrupt it first")]
-    ProviderInUse,
+    #[error("the {0} cannot change while a turn is running: interrupt it first")]
+    InUse(&'static str),
     #[error("{0} messages already wait for this turn: let it take them first")]
     TooMuchInput(usize),
 }
@@ -220,13 +276,25 @@ impl<'a> Draft<'a> {
 
     fn configure(&mut self, settings: Settings) -> Result<(), Refusal> {
         let current = &self.state().settings;
-        if settings.provider != current.provider && self.state().is_busy() {
-            return Err(Refusal::ProviderInUse);
+        for (setting, differs) in
+            [("provider", settings.provider != current.provider), ("cwd", settings.cwd != current.cwd)]
+        {
+            if differs && self.state().is_busy() {
+                return Err(Refusal::InUse(setting));
+            }
         }
         if settings != **current {
+            let earlier = current.clone();
             self.emit(Event::Configured(Arc::new(settings)));
+            self.revoke_grants_of(&earlier);
         }
         Ok(())
+    }
+
+    fn revoke_grants_of(&mut self, earlier: &Settings) {
+        if !self.state().grants.is_empty() && !self.state().settings.keeps_grants_of(earlier) {
+            self.emit(Event::GrantsRevoked);
+        }
     }
 
     fn instruct(&mut self, Prompts { instructions, briefing }: Prompts) {

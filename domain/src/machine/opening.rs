@@ -1,7 +1,12 @@
 //! The first events of a thread, and of a fork or a revert.
 
 use super::{Decision, Draft, Facts};
-use crate::{Ending, Event, Opening, Record, Seq, Summary, Text, ThreadState, prompt};
+use crate::{
+    Ending, Event, Opening, Record, Seq, Summary, Text, ThreadState,
+    comparison::{self, Plan},
+    prompt,
+    summary::preview,
+};
 
 /// New instructions for the model. What is absent stays as it is.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -11,12 +16,24 @@ pub struct Prompts {
 }
 
 pub fn start(summary: Summary, prompts: Prompts, facts: &Facts) -> Decision {
-    let first = opened(Seq(1), Opening::Started, summary, facts);
+    let mut draft = begin(Opening::Started, summary, facts);
+    draft.instruct(Prompts { instructions: prompts.instructions.or_else(|| Some(prompt::SYSTEM.into())), ..prompts });
+    draft.emit(Event::Equipped(prompt::tools(facts.delegating.is_some())));
+    draft.decision
+}
+
+pub fn open_comparison(summary: Summary, plan: Plan, facts: &Facts) -> Decision {
+    let preview = plan.variants.first().map(|first| preview(&first.message.parts));
+    let mut draft = begin(Opening::Compared, Summary { preview, ..summary }, facts);
+    draft.emit(Event::Comparison(comparison::Event::Planned(plan.into())));
+    draft.decision
+}
+
+fn begin<'a>(cause: Opening, summary: Summary, facts: &'a Facts) -> Draft<'a> {
+    let first = opened(Seq(1), cause, summary, facts);
     let mut draft = Draft::new(ThreadState::first(&first).expect("it is an opening"), facts);
     draft.record(first);
-    draft.instruct(Prompts { instructions: prompts.instructions.or_else(|| Some(prompt::SYSTEM.into())), ..prompts });
-    draft.emit(Event::Equipped(prompt::tools()));
-    draft.decision
+    draft
 }
 
 /// Opens a segment on top of `base`, the state at some earlier point of a log that has since reached `last`.
@@ -28,8 +45,9 @@ pub fn branch(
     prompts: Prompts,
     facts: &Facts,
 ) -> Decision {
-    let mut draft = Draft::new(base, facts);
+    let (earlier, mut draft) = (base.settings.clone(), Draft::new(base, facts));
     draft.record(opened(last.next(), cause, summary, facts));
+    draft.revoke_grants_of(&earlier);
     draft.instruct(prompts);
     // The unfinished turn stays the parent's to finish.
     draft.end_turn(Ending::Interrupted);

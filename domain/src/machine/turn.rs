@@ -23,7 +23,10 @@ impl Draft<'_> {
         }
         self.configure(settings)?;
         self.expire();
-        if self.state().turn.is_some() {
+        if let Some(turn) = &self.state().turn {
+            if output_schema.is_some() && output_schema != turn.output_schema {
+                return Err(Refusal::InUse("output schema"));
+            }
             return self.queue(message);
         }
         self.push(Some(id), Event::TurnStarted { output_schema });
@@ -33,6 +36,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn steer(&mut self, expected: &str, message: Arc<UserMessage>) -> Result<(), Refusal> {
+        self.expire();
         expect_turn(self.state(), expected, "steer")?;
         self.queue(message)
     }
@@ -75,7 +79,7 @@ impl Draft<'_> {
         }
         self.log_outputs(partial);
         self.effect(Effect::StopWork);
-        if self.has_running_tools() {
+        if self.state().has_tools_under_way() {
             self.emit_in_turn(Event::TurnStopping(reason));
         } else {
             self.finish_stopping(reason, self.facts.now);
@@ -89,7 +93,7 @@ impl Draft<'_> {
             Some(Phase::Parked { .. }) | None => return,
         };
         self.log_outputs(partial);
-        self.close_calls(|stage| (stage == Stage::Running).then_some(Outcome::Unknown));
+        self.close_calls(|open| open.is_under_way().then_some(Outcome::Unknown));
         self.finish_stopping(reason, since);
     }
 
@@ -124,7 +128,9 @@ impl Draft<'_> {
                     self.call_model(Duration::ZERO);
                 }
             }
-            Some(Phase::Stopping(reason)) if !self.has_running_tools() => self.finish_stopping(reason, self.facts.now),
+            Some(Phase::Stopping(reason)) if !self.state().has_tools_under_way() => {
+                self.finish_stopping(reason, self.facts.now)
+            }
             _ => {}
         }
     }
@@ -148,7 +154,7 @@ impl Draft<'_> {
         let Some((started_at, answer)) = self.state().turn.as_ref().map(|turn| (turn.started_at, turn.answer)) else {
             return;
         };
-        self.close_calls(|stage| Some(if stage == Stage::Running { Outcome::Unknown } else { Outcome::NotRun }));
+        self.close_calls(|open| Some(if open.stage == Stage::Running { Outcome::Unknown } else { Outcome::NotRun }));
         self.deliver_input();
         self.emit_in_turn(Event::TurnEnded { ending, started_at, answer });
     }

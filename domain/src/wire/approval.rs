@@ -12,11 +12,13 @@ use crate::{
 };
 
 /// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids.
-pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> ServerRequest {
-    match action {
+pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> Option<ServerRequest> {
+    Some(match action {
+        Action::Delegation(_) => return None,
         Action::Command(command) => {
             let escalation = command.escalation.as_ref();
             let justification = escalation.and_then(|escalation| escalation.justification.clone());
+            let justification = justification.filter(|text| !text.trim().is_empty());
             let reason = justification.or_else(|| leaves_sandbox.then(|| "It would run outside the sandbox.".into()));
             let prefix = escalation.and_then(|it| it.prefix.clone()).filter(|it| policy::has_prefix(command, it));
             let remember = prefix
@@ -42,7 +44,7 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
             let subject = ApprovalSubject { reason, ..subject };
             ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject, grant_root: None })
         }
-    }
+    })
 }
 
 impl From<ApprovalDecision> for Answer {

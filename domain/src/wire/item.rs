@@ -1,14 +1,15 @@
 //! Items.
 
 use rookery_protocol::{
-    self as protocol, ByteRange, CommandAction, CommandExecution, CommandSource, FileUpdateChange, ItemBody,
-    PatchChangeKind, TextElement, ThreadItem, ToolStatus, UserInput,
+    self as protocol, ByteRange, CollabAgentState, CollabAgentStatus, CollabAgentTool, CollabAgentToolCall,
+    CollabCallStatus, CommandAction, CommandExecution, CommandSource, FileUpdateChange, ItemBody, PatchChangeKind,
+    TextElement, ThreadItem, ToolStatus, UserInput,
 };
 
 use super::named;
 use crate::{
-    Action, AgentMessage, ChangeKind, Command, Event, FileChange, ItemId, Millis, Outcome, Output, Part, Reasoning,
-    Record, UserMessage, prompt,
+    Action, AgentMessage, AgentReport, AgentStatus, ChangeKind, Command, Delegation, Event, Exit, FileChange, ItemId,
+    Millis, Order, Outcome, Output, Part, Reasoning, Record, Text, UserMessage, prompt,
 };
 
 /// The item that a record completes. `referent` is the record that [`Event::referent`] names.
@@ -78,7 +79,7 @@ fn reasoning(reasoning: &Reasoning) -> (ItemId, ItemBody) {
 fn tool(action: &Action, outcome: Option<&Outcome>) -> ItemBody {
     let status = match outcome {
         None => ToolStatus::InProgress,
-        Some(Outcome::Patched) => ToolStatus::Completed,
+        Some(Outcome::Patched | Outcome::Delegated(_)) => ToolStatus::Completed,
         Some(Outcome::Exited(exit)) if exit.succeeded() => ToolStatus::Completed,
         Some(Outcome::Exited(_) | Outcome::Failed(_) | Outcome::Unknown) => ToolStatus::Failed,
         Some(Outcome::Declined(_) | Outcome::NotRun) => ToolStatus::Declined,
@@ -86,14 +87,58 @@ fn tool(action: &Action, outcome: Option<&Outcome>) -> ItemBody {
     match action {
         Action::Command(command) => ItemBody::CommandExecution(execution(command, status, outcome)),
         Action::Patch(plan) => ItemBody::FileChange { changes: plan.changes.iter().map(file_change).collect(), status },
+        Action::Delegation(delegation) => ItemBody::CollabAgentToolCall(collaboration(delegation, outcome)),
     }
+}
+
+fn collaboration(Delegation { sender, order }: &Delegation, outcome: Option<&Outcome>) -> CollabAgentToolCall {
+    let (tool, prompt, model) = match order.clone() {
+        Order::Spawn { message, model, .. } => (CollabAgentTool::SpawnAgent, Some(message), model),
+        Order::Send { message, .. } => (CollabAgentTool::SendInput, Some(message), None),
+        Order::Wait { .. } => (CollabAgentTool::Wait, None, None),
+        Order::Close { .. } => (CollabAgentTool::CloseAgent, None, None),
+    };
+    let (status, reports) = match outcome {
+        None => (CollabCallStatus::InProgress, &[][..]),
+        Some(Outcome::Delegated(reports)) => (CollabCallStatus::Completed, &reports[..]),
+        Some(Outcome::NotRun | Outcome::Unknown) => (CollabCallStatus::Interrupted, &[][..]),
+        Some(_) => (CollabCallStatus::Failed, &[][..]),
+    };
+    let state = |report: &AgentReport| {
+        let status = match report.status {
+            AgentStatus::Running => CollabAgentStatus::Running,
+            AgentStatus::Completed => CollabAgentStatus::Completed,
+            AgentStatus::Interrupted => CollabAgentStatus::Interrupted,
+            AgentStatus::Failed => CollabAgentStatus::Errored,
+            AgentStatus::Closed => CollabAgentStatus::Shutdown,
+            AgentStatus::Missing => CollabAgentStatus::NotFound,
+        };
+        (report.agent, CollabAgentState { status, message: report.message.clone() })
+    };
+    CollabAgentToolCall {
+        tool,
+        status,
+        sender_thread_id: *sender,
+        receiver_thread_ids: order.agents(),
+        prompt,
+        model,
+        reasoning_effort: None,
+        agents_states: reports.iter().map(state).collect(),
+    }
+}
+
+/// A command's output, and how it ended if its exit code does not say.
+pub(super) fn shown_output(exit: &Exit) -> Text {
+    if exit.killed.is_none() && exit.undone.is_empty() {
+        return exit.output.clone();
+    }
+    format!("{}\n{}", exit.output, prompt::exit_line(exit)).into()
 }
 
 fn execution(command: &Command, status: ToolStatus, outcome: Option<&Outcome>) -> CommandExecution {
     let exit = if let Some(Outcome::Exited(exit)) = outcome { Some(exit) } else { None };
     let aggregated_output = match exit {
-        Some(exit) if exit.killed.is_none() && exit.undone.is_empty() => Some(exit.output.clone()),
-        Some(exit) => Some(format!("{}\n{}", exit.output, prompt::exit_line(exit)).into()),
+        Some(exit) => Some(shown_output(exit)),
         // The user should learn why it did not run, as the model does.
         None => outcome.map(|outcome| prompt::result(outcome, 0).into()),
     };

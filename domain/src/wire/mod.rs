@@ -1,18 +1,22 @@
 //! What clients see of the log. One projection serves live notifications, catching up and reading, so the three agree.
 
 mod approval;
+mod comparison;
 mod item;
 mod settings;
 
 pub use approval::approval_request;
+pub use comparison::comparison;
 pub use item::{completed_item, started_item, unfinished_item};
 use rookery_protocol::{
     self as protocol, ErrorInfo, ErrorNotification, HistoryMode, ItemCompletedNotification, ItemsView, Notification,
-    PROTOCOL_LEVEL, SessionSource, Thread, ThreadNameNotification, ThreadNotification, ThreadStatus, ThreadTokenUsage,
-    TokenUsageBreakdown, TokenUsageNotification, Turn, TurnNotification, TurnStatus,
+    PROTOCOL_LEVEL, SessionSource, SubAgentSource, Thread, ThreadNameNotification, ThreadNotification, ThreadStatus,
+    ThreadTokenUsage, TokenUsageBreakdown, TokenUsageNotification, Turn, TurnNotification, TurnStatus,
 };
 
-use crate::{Ending, ErrorKind, Event, Millis, Opening, Record, Source, Summary, ThreadId, TurnError, TurnId, Usage};
+use crate::{
+    Ending, ErrorKind, Event, Millis, Opening, Record, Source, Spawner, Summary, ThreadId, TurnError, TurnId, Usage,
+};
 
 /// The durable notification of a record, if it has one. `referent` is the record that [`Event::referent`] names.
 pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Record>) -> Option<Notification> {
@@ -112,10 +116,14 @@ pub fn thread(summary: Summary, status: ThreadStatus) -> Thread {
         cwd: settings.cwd.clone(),
         cli_version: PROTOCOL_LEVEL.into(),
         originator: Some(origin.client),
-        source: match origin.source {
-            Source::App => SessionSource::Vscode,
-            Source::Exec => SessionSource::Exec,
+        source: match (origin.spawned_by, origin.source) {
+            (Some(Spawner { thread, depth }), _) => {
+                SessionSource::SubAgent(SubAgentSource::ThreadSpawn { parent_thread_id: thread, depth })
+            }
+            (None, Source::Exec) => SessionSource::Exec,
+            (None, _) => SessionSource::Vscode,
         },
+        parent_thread_id: origin.spawned_by.map(|parent| parent.thread),
         thread_source: origin.label,
         unused: <_>::default(),
         turns: Vec::new(),

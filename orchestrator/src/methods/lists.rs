@@ -1,7 +1,8 @@
 //! Reading threads. None of these loads one.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, iter};
 
+use rookery_actors::Agents;
 use rookery_domain::{Source, Summary, wire};
 use rookery_persistence::{Direction, ListQuery, Order, timeline};
 use rookery_protocol::{
@@ -63,38 +64,43 @@ pub(super) async fn threads(call: Call, mut params: ThreadListParams) -> Handled
             let status = agents.status(summary.id);
             (query.order.cursor(&summary), wire::thread(summary, status))
         };
-        let found = agents.store().list(&query, filter(params))?;
+        let found = agents.store().list(&query, filter(params, agents))?;
         Ok(timeline::page(found.into_iter().map(entry).collect(), limit))
     })
     .await
 }
 
 fn sources(params: &ThreadListParams) -> Vec<Source> {
-    let ThreadListParams {
-        parent_thread_id, ancestor_thread_id, attached_to_thread_id, project_id, section_id, ..
-    } = params;
-    // No thread has a parent agent, a project or a section.
-    if [parent_thread_id, ancestor_thread_id, attached_to_thread_id, project_id, section_id]
-        .iter()
-        .any(|it| it.is_some())
-    {
+    // No thread is attached to another, or has a project or a section.
+    if params.attached_to_thread_id.is_some() || params.project_id.is_some() || params.section_id.is_some() {
         return Vec::new();
+    }
+    if params.parent_thread_id.or(params.ancestor_thread_id).is_some() {
+        return vec![Source::SubAgent];
     }
     let Some(kinds) = params.source_kinds.as_ref().filter(|kinds| !kinds.is_empty()) else { return vec![Source::App] };
     let is_named = |names: &[&str]| kinds.iter().any(|kind| names.contains(&kind.as_str()));
-    let sources = [(Source::App, is_named(&["vscode", "appServer"])), (Source::Exec, is_named(&["exec"]))];
+    let sources = [
+        (Source::App, is_named(&["vscode", "appServer"])),
+        (Source::Exec, is_named(&["exec"])),
+        (Source::SubAgent, is_named(&["subAgent", "subAgentThreadSpawn"])),
+    ];
     sources.into_iter().filter_map(|(source, is_named)| is_named.then_some(source)).collect()
 }
 
 /// What the store's indexes do not cover.
-fn filter(params: ThreadListParams) -> impl Fn(&Summary) -> bool {
+fn filter(params: ThreadListParams, agents: &Agents) -> impl Fn(&Summary) -> bool {
     let term = params.search_term.map(|term| term.trim().to_lowercase());
     let [providers, originators] = [params.model_providers, params.originators].map(Option::unwrap_or_default);
     let included = params.included_thread_ids.map(HashSet::<_>::from_iter);
     let excluded = HashSet::<_>::from_iter(params.excluded_thread_ids.unwrap_or_default());
     move |summary| {
         let mut titles = summary.name.iter().chain(&summary.preview);
-        (providers.is_empty() || providers.contains(&summary.settings.provider))
+        let parent_of = |summary: &Summary| summary.origin.spawned_by.map(|parent| parent.thread);
+        let ancestors = iter::successors(parent_of(summary), |thread| parent_of(&agents.log(*thread).summary().ok()?));
+        params.parent_thread_id.is_none_or(|parent| parent_of(summary) == Some(parent))
+            && params.ancestor_thread_id.is_none_or(|wanted| ancestors.take(u8::MAX.into()).any(|it| it == wanted))
+            && (providers.is_empty() || providers.contains(&summary.settings.provider))
             && (originators.is_empty() || originators.contains(&summary.origin.client))
             && included.as_ref().is_none_or(|included| included.contains(&summary.id))
             && !excluded.contains(&summary.id)

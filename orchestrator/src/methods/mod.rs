@@ -1,5 +1,6 @@
 //! From a method's name to its handler.
 
+mod comparisons;
 #[cfg(all(feature = "faults", debug_assertions))]
 mod fault;
 mod input;
@@ -56,6 +57,7 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ThreadUnarchiveParams => threads::unarchive,
         ThreadDeleteParams => threads::delete,
         ThreadRevertParams => threads::revert,
+        ThreadUndoRestoreParams => threads::undo_restore,
         ThreadUnsubscribeParams => threads::unsubscribe,
         ThreadSetNameParams => threads::set_name,
         ThreadReadParams => lists::read,
@@ -66,6 +68,14 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         TurnStartParams => turns::start,
         TurnSteerParams => turns::steer,
         TurnInterruptParams => turns::interrupt,
+        ComparisonStartParams => comparisons::start,
+        ComparisonReadParams => comparisons::read,
+        ComparisonListParams => comparisons::list,
+        ComparisonCancelParams => comparisons::cancel,
+        ComparisonCheckParams => comparisons::check,
+        ComparisonDiffParams => comparisons::diff,
+        ComparisonPromoteParams => comparisons::promote,
+        ComparisonDiscardParams => comparisons::discard,
         ModelListParams => server::models,
         ServerStatusParams => server::status,
         StoreExportParams => store::export,

@@ -5,7 +5,8 @@ use std::{path::PathBuf, sync::Arc};
 use rookery_actors::check_folder;
 use rookery_config::Config;
 use rookery_domain::{Sandbox, SettingsChange, Text, ThreadId, machine::Prompts, wire};
-use rookery_protocol::{SandboxMode, ThreadOverrides, TurnOverrides, rpc};
+use rookery_protocol::{Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc};
+use serde_json::Value;
 
 use super::short;
 use crate::connection::{ConfigMap, Session};
@@ -30,10 +31,11 @@ impl Asked {
         let common = TurnOverrides {
             cwd,
             model,
-            service_tier,
+            service_tier: service_tier.map(Some),
             approval_policy,
             approvals_reviewer,
             permissions,
+            unserved: overrides.unserved,
             ..<_>::default()
         };
         let sandbox = overrides.sandbox.map(|mode| config.sandbox(mode));
@@ -73,7 +75,39 @@ pub fn for_turn(
             root.display().to_string()
         )));
     }
+    if let Some(collaboration) = overrides.collaboration_mode.take() {
+        // An agent that was asked only to plan must not edit.
+        if collaboration.mode != "default" {
+            return Err(rpc::Error::invalid(format!(
+                "the collaboration mode `{:.100}` is not served",
+                collaboration.mode
+            )));
+        }
+        overrides.model = collaboration.settings.model.filter(|model| !model.is_empty()).or(overrides.model);
+        overrides.effort = collaboration.settings.reasoning_effort.or(overrides.effort);
+        let has_instructions = collaboration.settings.developer_instructions.is_some_and(|text| !text.is_empty());
+        warn_of(session, "collaborationMode.settings.developer_instructions", has_instructions);
+    }
     change(session, config, overrides, sandbox)
+}
+
+/// Refuses what would take rights away if it were served, and warns of the rest.
+fn check_unserved(session: &Session, unserved: &Unserved) -> Result<(), rpc::Error> {
+    if unserved.environments.as_ref().is_some_and(Vec::is_empty) {
+        return Err(rpc::Error::invalid("`environments: []` is not served: an agent always has its tools"));
+    }
+    let has_context = |context: &Value| context.as_object().is_none_or(|entries| !entries.is_empty());
+    warn_of(session, "dynamicTools", unserved.dynamic_tools.as_ref().is_some_and(|tools| !tools.is_empty()));
+    warn_of(session, "additionalContext", unserved.additional_context.as_ref().is_some_and(has_context));
+    warn_of(session, "runtimeWorkspaceRoots", unserved.runtime_workspace_roots.as_ref().is_some_and(|it| it.len() > 1));
+    Ok(())
+}
+
+fn warn_of(session: &Session, parameter: &str, is_given: bool) {
+    if let Some(peer) = session.peer.get().filter(|_| is_given) {
+        let message = format!("Rookery does not serve `{parameter}`, and goes on without it");
+        peer.notify(&Notification::Warning(WarningNotification { thread_id: None, message }));
+    }
 }
 
 fn change(
@@ -82,6 +116,7 @@ fn change(
     overrides: TurnOverrides,
     sandbox: Option<Sandbox>,
 ) -> Result<SettingsChange, rpc::Error> {
+    check_unserved(session, &overrides.unserved)?;
     let profile = overrides.permissions.as_deref().map(built_in_profile).transpose()?;
     if profile.is_some() && sandbox.is_some() {
         return Err(rpc::Error::invalid("`permissions` takes the place of a sandbox: give only one of them"));
@@ -95,7 +130,10 @@ fn change(
         model: short("model", overrides.model)?,
         effort: short("effort", overrides.effort)?,
         summary: overrides.summary.and_then(wire::name_of),
-        service_tier: short("serviceTier", overrides.service_tier)?.map(rookery_config::api_service_tier),
+        service_tier: match overrides.service_tier {
+            Some(None) => Some(String::new()),
+            tier => short("serviceTier", tier.flatten())?.map(rookery_config::api_service_tier),
+        },
         sandbox: sandbox.or(profile.map(|mode| config.sandbox(mode))),
         approval: overrides.approval_policy.map(Into::into),
         reviewer: overrides.approvals_reviewer.map(Into::into),

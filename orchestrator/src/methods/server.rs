@@ -13,7 +13,17 @@ use rookery_providers::{KnownModel, known_models};
 use super::{Call, Handled};
 use crate::connection::Session;
 
-const EXTENSIONS: [&str; 6] = ["seq", "afterSeq", "continueTurn", "idempotencyKey", "server/status", "store"];
+const EXTENSIONS: [&str; 9] = [
+    "seq",
+    "afterSeq",
+    "continueTurn",
+    "idempotencyKey",
+    "workspace",
+    "restoreFiles",
+    "comparison",
+    "server/status",
+    "store",
+];
 const MAX_CLIENT_NAME_CHARS: usize = 100;
 
 pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Reply) -> Handled {
@@ -86,7 +96,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
         queued_bytes: session.outbox.unread_bytes(),
     };
     let survey = move || {
-        let Census { scheduler, restarts, threads } = host.agents.census();
+        let Census { scheduler, restarts, threads, comparisons } = host.agents.census();
         call.answer(&ServerStatusResponse {
             version: VERSION.into(),
             pid: std::process::id(),
@@ -98,6 +108,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
             scheduler,
             restarts,
             threads,
+            comparisons,
         })
     };
     tokio::task::spawn_blocking(survey).await.map_err(rpc::Error::internal)?

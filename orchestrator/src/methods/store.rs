@@ -48,7 +48,7 @@ pub(super) async fn verify(call: Call, StoreVerifyParams { rebuild }: StoreVerif
 }
 
 pub(super) async fn gc(call: Call, _: StoreGcParams) -> Handled {
-    answer(call, |store, _| Ok(store.gc()?)).await
+    call.answer(&call.agents().gc().await?)
 }
 
 /// This work may take minutes, so it has a thread of its own, and not one of the few that read for the agents.

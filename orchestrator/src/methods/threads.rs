@@ -1,12 +1,11 @@
 //! Making, opening and changing threads.
 
-use rookery_actors::{Command, Cut, Fork, Open, check_folder};
+use rookery_actors::{Command, Cut, Fork, Made, Open, check_folder};
 use rookery_domain::{Origin, Seq, Source, ThreadId};
-use rookery_persistence::{Creation, Log};
 use rookery_protocol::{
-    SessionSource, ThreadArchiveParams, ThreadDeleteParams, ThreadForkParams, ThreadResumeParams, ThreadRevertParams,
-    ThreadSetNameParams, ThreadStartParams, ThreadUnarchiveParams, ThreadUnsubscribeParams, ThreadUnsubscribeResponse,
-    rpc,
+    ForkWorkspace, SessionSource, ThreadArchiveParams, ThreadDeleteParams, ThreadForkParams, ThreadResumeParams,
+    ThreadRevertParams, ThreadSetNameParams, ThreadStartParams, ThreadUnarchiveParams, ThreadUndoRestoreParams,
+    ThreadUnsubscribeParams, ThreadUnsubscribeResponse, rpc,
 };
 
 use super::{Call, Handled, overrides::Asked, short};
@@ -21,7 +20,7 @@ pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
     let settings = config.settings(cwd).changed(&change);
     check_folder(&settings.cwd)?;
     config.has_provider(&settings.provider).map_err(rpc::Error::invalid)?;
-    let made = call.agents().create(origin, settings, prompts, ephemeral).await?;
+    let made = call.agents().create(ThreadId::generate(), (origin, settings, prompts), &config, ephemeral).await?;
     call.open_new(made, map, false)
 }
 
@@ -35,16 +34,13 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
     };
     let origin =
         Origin { forked_from: Some(parent), ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
-    let Asked { map, change, prompts, .. } = Asked::read(&call.session, params.overrides, Some(parent))?;
+    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, Some(parent))?;
     let include_turns = !params.exclude_turns.unwrap_or_default();
     if include_turns {
         call.session.wait_for_room(&call.reply).await;
     }
-    // A repeat finds its fork even if the parent has gone since.
-    let made = match call.made_by(origin.idempotency_key.clone()).await? {
-        Some(earlier) => (call.agents().log(earlier), Creation::Repeat(earlier)),
-        None => call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral }).await?,
-    };
+    let isolate_with = (params.workspace == Some(ForkWorkspace::Isolated)).then_some(config);
+    let made = call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral, isolate_with }).await?;
     call.open_new(made, map, include_turns)
 }
 
@@ -59,6 +55,7 @@ pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
         include_turns: !params.exclude_turns.unwrap_or_default(),
         initial_page: params.initial_turns_page,
         after_seq: params.after_seq.map(Seq),
+        notes: Vec::new(),
         continue_with: params.continue_turn.unwrap_or(true).then_some(config),
     };
     call.submit(params.thread_id, Command::Open(Box::new(open)))
@@ -77,10 +74,12 @@ pub(super) async fn delete(call: Call, params: ThreadDeleteParams) -> Handled {
 }
 
 pub(super) async fn revert(call: Call, params: ThreadRevertParams) -> Handled {
-    if params.restore_files == Some(true) {
-        return Err(rpc::Error::invalid("this release cannot restore files: leave `restoreFiles` out"));
-    }
-    call.submit(params.thread_id, Command::Revert { before: params.before_turn_id })
+    let restore_files = params.restore_files.unwrap_or_default();
+    call.submit(params.thread_id, Command::Revert { before: params.before_turn_id, restore_files })
+}
+
+pub(super) async fn undo_restore(call: Call, params: ThreadUndoRestoreParams) -> Handled {
+    call.submit(params.thread_id, Command::UndoRestore)
 }
 
 pub(super) async fn set_name(call: Call, params: ThreadSetNameParams) -> Handled {
@@ -95,26 +94,24 @@ pub(super) async fn unsubscribe(call: Call, params: ThreadUnsubscribeParams) -> 
 }
 
 impl Call {
-    fn origin(&self, label: Option<String>, key: Option<String>, ephemeral: bool) -> Result<Origin, rpc::Error> {
+    pub(super) fn origin(
+        &self,
+        label: Option<String>,
+        key: Option<String>,
+        ephemeral: bool,
+    ) -> Result<Origin, rpc::Error> {
         if ephemeral && key.is_some() {
             return Err(rpc::Error::invalid("an ephemeral thread is not stored, so it takes no `idempotencyKey`"));
         }
         Ok(Origin {
-            source: Source::App,
-            client: self.peer.name.clone(),
             label: short("threadSource", label)?,
-            forked_from: None,
             idempotency_key: short("idempotencyKey", key)?,
+            ..Origin::new(Source::App, self.peer.name.clone())
         })
     }
 
-    async fn made_by(&self, key: Option<String>) -> Result<Option<ThreadId>, rpc::Error> {
-        let (Some(key), store) = (key, self.agents().store().clone()) else { return Ok(None) };
-        Ok(self.agents().read(move || store.made_by(&key)).await?)
-    }
-
-    fn open_new(&self, made: (Log, Creation), map: Option<ConfigMap>, include_turns: bool) -> Handled {
-        self.session.set_thread_config(made.0.thread(), map);
+    fn open_new(&self, made: Made, map: Option<ConfigMap>, include_turns: bool) -> Handled {
+        self.session.set_thread_config(made.log.thread(), map);
         self.agents().open_new(made, include_turns, self.peer.clone(), self.reply.clone());
         Ok(())
     }

@@ -1,8 +1,10 @@
 //! Starting, steering and interrupting turns.
 
+use std::sync::Arc;
+
 use rookery_actors::{Command, Prompt};
-use rookery_domain::{Json, SettingsChange};
-use rookery_protocol::{TurnInterruptParams, TurnStartParams, TurnSteerParams, rpc};
+use rookery_domain::{ItemId, Json, SettingsChange, ThreadId, UserMessage};
+use rookery_protocol::{TurnInterruptParams, TurnStartParams, TurnSteerParams, UserInput, rpc};
 
 use super::{Call, Handled, input, overrides};
 
@@ -13,7 +15,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
     let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
     let prompt = Prompt {
         change: overrides::for_turn(&call.session, &config, params.overrides)?,
-        message: input::message(&call.session, params.input, params.client_user_message_id).await?,
+        message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: None,
         output_schema: params.output_schema.as_ref().map(Json::from),
         config,
@@ -24,7 +26,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
 pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
     let prompt = Prompt {
         config: call.session.config(call.session.thread_config(params.thread_id).as_ref())?,
-        message: input::message(&call.session, params.input, params.client_user_message_id).await?,
+        message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: Some(params.expected_turn_id),
         change: SettingsChange::default(),
         output_schema: None,
@@ -34,4 +36,22 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
 
 pub(super) async fn interrupt(call: Call, params: TurnInterruptParams) -> Handled {
     call.submit(params.thread_id, Command::Interrupt { turn: params.turn_id })
+}
+
+/// A repeat is known by its id alone, so it does not matter if its image's file has gone since.
+async fn message(
+    call: &Call,
+    thread: ThreadId,
+    input: Vec<UserInput>,
+    client_id: Option<String>,
+) -> Result<Arc<UserMessage>, rpc::Error> {
+    let refusal = match input::message(&call.session, input, client_id.clone()).await {
+        Ok(message) => return Ok(message),
+        Err(refusal) => refusal,
+    };
+    let (log, known_id) = (call.agents().log(thread), client_id.clone().unwrap_or_default());
+    match call.agents().read(move || log.history()?.turn_of_message(&known_id)).await {
+        Ok(Some(_)) => Ok(Arc::new(UserMessage { id: ItemId::generate(), client_id, parts: Vec::new() })),
+        _ => Err(refusal),
+    }
 }

@@ -90,7 +90,14 @@ impl Rig {
     pub fn facts(&self) -> Facts<'static> {
         self.clock.set(self.clock.get() + 400);
         let continue_within = Duration::from_secs(3600);
-        Facts { now: self.clock.get(), shell: Path::new("/bin/sh"), can_sandbox: true, continue_within }
+        Facts {
+            now: self.clock.get(),
+            shell: Path::new("/bin/sh"),
+            can_sandbox: true,
+            continue_within,
+            keeps_checkpoints: false,
+            delegating: None,
+        }
     }
 
     /// Ids come in no order, as they do after the clock was set back.
@@ -106,6 +113,7 @@ impl Rig {
 
     pub fn summary(&self) -> Summary {
         let origin = Origin {
+            spawned_by: None,
             source: Source::App,
             client: "test".into(),
             label: None,
@@ -124,6 +132,7 @@ impl Rig {
             sandbox: Sandbox::FullAccess,
             approval: Approval::Never,
             reviewer: Reviewer::User,
+            isolation: None,
         };
         Summary::new(self.id(ThreadId::from_bytes), origin, settings, self.facts().now)
     }

@@ -21,7 +21,7 @@ impl Store {
         self.finish_reclaiming()?;
         self.remove_orphans()?;
         rewrite::rewrite(self)?;
-        Ok(StoreGcResponse { bytes_before, bytes_after: self.status().disk_bytes })
+        Ok(StoreGcResponse { bytes_before, bytes_after: self.status().disk_bytes, ..<_>::default() })
     }
 
     /// A power cut can take a file's marker and leave the file.

@@ -2,6 +2,7 @@
 //!
 //! All of it blocks, so it belongs on a thread of its own. It reads beside the writer, and hands it only short tasks.
 
+mod checkpoints;
 mod export;
 mod gc;
 mod import;

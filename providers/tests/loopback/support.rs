@@ -49,6 +49,7 @@ impl Caller {
             sandbox: Sandbox::FullAccess,
             approval: Approval::Never,
             reviewer: Reviewer::User,
+            isolation: None,
         };
         Self { providers: Providers::default(), endpoint, settings, output_schema: None, thread: ThreadId::generate() }
     }

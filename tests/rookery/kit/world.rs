@@ -102,6 +102,13 @@ impl World {
         App::start(&mut self.command(&["app-server"])).await
     }
 
+    /// The same, for an app that knows Rookery's extensions.
+    pub async fn rookery_app(&self) -> App {
+        let app = App::spawn(&mut self.command(&["app-server"]));
+        app.initialize(serde_json::json!({"rookery": true})).await;
+        app
+    }
+
     /// Writes a file in the working folder.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         let path = self.work.join(name);
@@ -112,6 +119,22 @@ impl World {
     /// A file in the working folder, if it exists.
     pub fn read(&self, name: impl AsRef<Path>) -> Option<String> {
         fs::read_to_string(self.work.join(name)).ok()
+    }
+
+    /// Makes the working folder a repository, with `a.txt` committed.
+    pub fn commit_project(&self) {
+        self.write("a.txt", "one\ntwo\nthree\nfour\nfive\n");
+        self.write(".gitignore", "deps/\n.env\n");
+        for arguments in [&["init", "-b", "main"][..], &["add", "."], &["commit", "-m", "Start"]] {
+            self.git(arguments);
+        }
+    }
+
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = self.program("git", &["-c", "user.name=kit", "-c", "user.email=kit@example.com"]).into_std();
+        let output = git.args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
     }
 
     /// The body of the newest request to the model.

@@ -185,3 +185,15 @@ fn a_grant_outlives_its_turn_but_not_a_fork_or_the_policy_never() {
         assert_eq!(fate_of_command(&rig, escalated("make")), expected);
     }
 }
+
+#[test]
+fn a_grant_ends_when_the_sandbox_or_the_policy_changes() {
+    let mut granted = after(usual(), escalated("make"), Answer::Always);
+    granted.respond([]);
+    let read_only = Settings { sandbox: Sandbox::ReadOnly { network: false }, ..usual() };
+    for settings in [read_only, Settings { approval: Approval::Untrusted, ..usual() }] {
+        let mut rig = granted.clone();
+        rig.send(prompt("again", settings));
+        assert_eq!(fate_of_command(&rig, escalated("make")), AsksOutside);
+    }
+}

@@ -44,7 +44,9 @@ fn a_patch_runs_alone_and_in_its_place() {
 fn a_patch_that_was_wrapped_in_json_is_unwrapped() {
     let mut rig = Rig::prompted(usual());
     rig.respond([call(APPLY_PATCH, json!({"input": "the\npatch"}))]);
-    assert!(matches!(&rig.effects[..], [Effect::PlanPatch { patch, .. }] if &**patch == "the\npatch"));
+    assert!(
+        matches!(&rig.effects[..], [Effect::PlanPatch { edit: Edit::Patch(patch), .. }] if &**patch == "the\npatch")
+    );
 }
 
 #[test]

@@ -148,6 +148,10 @@ impl Run {
                 let plan = report.patch_target.map_or(Err("it does not apply".into()), |target| plan(&[target]));
                 Input::PatchPlanned { attempt, item, plan }
             }
+            Effect::Checkpoint { attempt } => {
+                let files = report.patch_target.map(|id| Checkpoint { root: "/project".into(), id: id.into() });
+                Input::FilesBefore { attempt, files: files.ok_or_else(|| "it is too large".into()) }
+            }
             Effect::Ask { item, .. } => Input::Answered { item, answer: report.answer.clone() },
             Effect::RunTool { item, .. } => Input::ToolDone { item, outcome: exited("output") },
             Effect::StopWork => unreachable!("it never reports"),
@@ -181,6 +185,7 @@ impl Run {
 /// Gives `check` the thread after each move that logged something.
 fn after_each_commit(moves: &[Move], check: impl Fn(Run)) {
     let mut run = Run { rig: Rig::new(usual()), work: Vec::new(), said: Vec::new() };
+    run.rig.keeps_checkpoints = moves.len().is_multiple_of(2);
     for step in [&Move::Prompt].into_iter().chain(moves) {
         let before = run.rig.state.seq;
         run.play(step);

@@ -1,5 +1,7 @@
+mod agents;
 mod approvals;
 mod calls;
+mod checkpoints;
 mod crashes;
 mod forks;
 mod parking;

@@ -22,6 +22,7 @@ pub struct Rig {
     pub request: Vec<Entry>,
     pub now: Millis,
     pub can_sandbox: bool,
+    pub keeps_checkpoints: bool,
     started_tools: HashSet<ItemId>,
 }
 
@@ -48,14 +49,20 @@ impl Rig {
     fn opened(log: Vec<Record>, decision: Decision) -> Self {
         let (state, now) = (decision.state.clone(), decision.state.at);
         let (effects, request, started_tools) = <_>::default();
-        let mut rig = Self { state, log, effects, request, now, can_sandbox: true, started_tools };
+        let mut rig =
+            Self { state, log, effects, request, now, can_sandbox: true, keeps_checkpoints: false, started_tools };
         rig.commit(decision);
         rig
     }
 
+    fn facts(&self) -> Facts<'static> {
+        let (keeps_checkpoints, delegating) = (self.keeps_checkpoints, Some((self.state.root, 2)));
+        Facts { keeps_checkpoints, delegating, ..facts(self.now, self.can_sandbox) }
+    }
+
     pub fn try_send(&mut self, input: Input) -> Result<(), Refusal> {
         self.now += 1;
-        decide(&self.state, input, &facts(self.now, self.can_sandbox)).map(|decision| self.commit(decision))
+        decide(&self.state, input, &self.facts()).map(|decision| self.commit(decision))
     }
 
     pub fn send(&mut self, input: Input) {
@@ -64,14 +71,15 @@ impl Rig {
 
     #[track_caller]
     pub fn assert_ignores(&self, input: Input) {
-        let decision = decide(&self.state, input, &facts(self.now, self.can_sandbox)).unwrap();
+        let decision = decide(&self.state, input, &self.facts()).unwrap();
         assert_eq!((decision.records, decision.effects), (Vec::new(), Vec::new()));
     }
 
     fn commit(&mut self, Decision { records, state, effects }: Decision) {
         for effect in &effects {
-            if let Effect::RunTool { item, .. } = effect {
-                assert!(self.started_tools.insert(*item), "a tool starts twice");
+            if let Effect::RunTool { item, action, .. } = effect {
+                let is_repeatable = matches!(**action, Action::Delegation(_));
+                assert!(self.started_tools.insert(*item) || is_repeatable, "a tool starts twice");
                 assert!(records.iter().any(|record| record.event == Event::ToolStarted { item: *item }));
             }
         }
@@ -237,7 +245,14 @@ fn assert_valid(request: &[Entry]) {
 }
 
 fn facts(now: Millis, can_sandbox: bool) -> Facts<'static> {
-    Facts { now, shell: "/bin/sh".as_ref(), can_sandbox, continue_within: Duration::from_millis(CONTINUE_WITHIN_MS) }
+    Facts {
+        now,
+        shell: "/bin/sh".as_ref(),
+        can_sandbox,
+        continue_within: Duration::from_millis(CONTINUE_WITHIN_MS),
+        keeps_checkpoints: false,
+        delegating: None,
+    }
 }
 
 fn fresh_id() -> [u8; 16] {
@@ -247,8 +262,7 @@ fn fresh_id() -> [u8; 16] {
 }
 
 fn summary(settings: Settings) -> Summary {
-    let origin =
-        Origin { source: Source::App, client: "rig".into(), label: None, forked_from: None, idempotency_key: None };
+    let origin = Origin::new(Source::App, "rig".into());
     Summary::new(ThreadId::from_bytes(fresh_id()), origin, settings, 0)
 }
 
@@ -266,6 +280,7 @@ pub fn usual() -> Settings {
         sandbox: Sandbox::WorkspaceWrite(Workspace::default()),
         approval: Approval::OnRequest,
         reviewer: Reviewer::User,
+        isolation: None,
     }
 }
 
@@ -327,6 +342,7 @@ pub fn plan(paths: &[&str]) -> Result<PatchPlan, String> {
     Ok(PatchPlan {
         changes: paths.iter().map(add).collect(),
         targets: paths.iter().map(Into::into).collect(),
+        merges: None,
         within_sandbox: paths.iter().all(|path| path.starts_with("/project/")),
     })
 }

@@ -144,7 +144,7 @@ fn the_model_hears_of_new_surroundings_once_and_never_between_a_call_and_its_res
     let mut rig = Rig::prompted(usual());
     rig.respond([sh("a"), sh("b")]);
     let prompts = Prompts { briefing: Some("Be brief.".into()), ..<_>::default() };
-    rig.send(Input::Configure { settings: Settings { cwd: "/elsewhere".into(), ..usual() }, prompts });
+    rig.send(Input::Configure { settings: Settings { approval: Approval::Never, ..usual() }, prompts });
     rig.finish_tool(1);
     rig.finish_tool(0);
     rig.respond([]);
@@ -156,7 +156,7 @@ fn the_model_hears_of_new_surroundings_once_and_never_between_a_call_and_its_res
 fn the_provider_changes_only_between_turns() {
     let other = Settings { provider: "other".into(), ..usual() };
     let mut rig = Rig::prompted(usual());
-    assert_eq!(rig.try_send(prompt("more", other.clone())), Err(Refusal::ProviderInUse));
+    assert_eq!(rig.try_send(prompt("more", other.clone())), Err(Refusal::InUse("provider")));
     rig.respond([]);
     rig.send(prompt("more", other.clone()));
     assert_eq!(rig.settings(), other);

@@ -1,17 +1,27 @@
 //! Every word that Rookery itself says to a model.
 
+mod agents;
+
 use std::{
     fmt::Write,
+    path::PathBuf,
     sync::{Arc, LazyLock},
 };
 
-use serde_json::json;
+pub use agents::FOR_SUB_AGENT;
+use serde_json::{Value, json};
 
-use crate::{APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Json, Killed, Outcome, Reviewer, Sandbox, Settings, ToolSpec};
+use crate::{
+    APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Isolation, Json, Killed, Outcome, Part, Reviewer, Sandbox, Settings,
+    ToolSpec, summary::preview,
+};
 
-pub const SYSTEM: &str = include_str!("system_prompt.md");
+pub const SYSTEM: &str = include_str!("system.md");
 
 pub const INTERRUPTED: &str = "The last turn was interrupted before it finished. Its work may be partly done.";
+
+pub const FILES_RESTORED: &str =
+    "The user put files back to an earlier state. Read a file again before you rely on it.";
 
 const EXEC_DESCRIPTION: &str = "\
 Runs a shell command to its end, and returns its exit code and its output (stdout and stderr together; the start and \
@@ -37,9 +47,18 @@ Paths are relative to the working folder. `Move to` is optional. Each hunk start
 earlier line, such as the function's head, that tells it from similar places. Its lines start with a space (context), \
 `-` or `+`. Give about three lines of context on each side, and put a file's hunks in order.";
 
-pub fn tools() -> Arc<[ToolSpec]> {
+fn field(kind: &str, description: &str) -> Value {
+    json!({ "type": kind, "description": description })
+}
+
+fn tool(name: &str, description: &str, parameters: Option<&Value>) -> ToolSpec {
+    ToolSpec { name: name.into(), description: description.into(), parameters: parameters.map(Json::from) }
+}
+
+pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {
+    static WITH_AGENTS: LazyLock<Arc<[ToolSpec]>> =
+        LazyLock::new(|| TOOLS.iter().cloned().chain(agents::tools()).collect());
     static TOOLS: LazyLock<Arc<[ToolSpec]>> = LazyLock::new(|| {
-        let field = |kind: &str, description: &str| json!({ "type": kind, "description": description });
         let parameters = json!({
             "type": "object",
             "properties": {
@@ -63,18 +82,9 @@ pub fn tools() -> Arc<[ToolSpec]> {
             "required": ["cmd"],
             "additionalProperties": false,
         });
-        let tool = |name: &str, description: &str, parameters| ToolSpec {
-            name: name.into(),
-            description: description.into(),
-            parameters,
-        };
-        [
-            tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(Json::from(&parameters))),
-            tool(APPLY_PATCH, PATCH_DESCRIPTION, None),
-        ]
-        .into()
+        [tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(&parameters)), tool(APPLY_PATCH, PATCH_DESCRIPTION, None)].into()
     });
-    TOOLS.clone()
+    if can_delegate { WITH_AGENTS.clone() } else { TOOLS.clone() }
 }
 
 /// Where the agent is, and what it may do there.
@@ -99,7 +109,21 @@ pub fn surroundings(settings: &Settings) -> String {
         _ => " If the task needs more, ask the user by setting sandbox_permissions to require_escalated.",
     };
     let network = if network { "The network is open." } else { "There is no network." };
-    format!("The working folder is {:?}. {files} {network}{approvals}", settings.cwd)
+    let copy = settings.isolation.as_ref().map(|Isolation { folder, project }| {
+        format!(" You work in {folder:?}, a copy of the project {project:?}. Change only this copy, whatever paths came up earlier.")
+    });
+    format!("The working folder is {:?}.{} {files} {network}{approvals}", settings.cwd, copy.unwrap_or_default())
+}
+
+/// What a comparison's parent learns when a variant's work is merged into its folder.
+pub fn promoted(label: &str, task: &[Part], files: &[PathBuf]) -> String {
+    const LISTED: usize = 100;
+    let more = if files.len() > LISTED { format!(" and {} more", files.len() - LISTED) } else { String::new() };
+    let (task, listed) = (preview(task), &files[..files.len().min(LISTED)]);
+    format!(
+        "The user had other agents try a task in copies of this project, and merged the work of the one called {label:?} \
+         into the working folder. Its task began: {task:?}. The merge changed {listed:?}{more}."
+    )
 }
 
 /// A tool's result.
@@ -107,6 +131,7 @@ pub fn result(outcome: &Outcome, output_limit: usize) -> String {
     match outcome {
         Outcome::Exited(exit) => format!("{}\n{}", exit_line(exit), head_and_tail(&exit.output, output_limit)),
         Outcome::Patched => "The patch was applied.".into(),
+        Outcome::Delegated(reports) => agents::reports(reports),
         Outcome::Failed(reason) | Outcome::Declined(reason) => reason.clone(),
         Outcome::NotRun => "This was not run: the turn ended first.".into(),
         Outcome::Unknown => "This call was cut off, and its outcome is unknown: it may have done all, part or none of \
@@ -134,7 +159,7 @@ pub fn exit_line(exit: &Exit) -> String {
     line
 }
 
-fn head_and_tail(text: &str, limit: usize) -> String {
+pub fn head_and_tail(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.to_owned();
     }

@@ -1,0 +1,57 @@
+//! Planning a comparison: one point of the parent's history, one state of its files, and a fork for each variant.
+
+use std::sync::Arc;
+
+use rookery_config::Config;
+use rookery_domain::{
+    ComparisonId, Origin, Settings, Summary, ThreadId,
+    comparison::{Check, Plan, VariantPlan, Wish, stream_of},
+    machine::{self, Refusal},
+};
+use rookery_protocol::rpc;
+
+use crate::{Agents, views};
+
+pub struct Compare {
+    pub parent: ThreadId,
+    pub origin: Origin,
+    pub wishes: Vec<Wish>,
+    pub check: Option<Check>,
+    pub config: Arc<Config>,
+}
+
+impl Agents {
+    /// Stores a comparison, which [`Run`](super::ComparisonCommand::Run) then starts.
+    pub async fn compare(
+        &self,
+        Compare { parent, origin, wishes, check, config }: Compare,
+    ) -> Result<ComparisonId, rpc::Error> {
+        let id_of = |made: crate::Made| ComparisonId::from_bytes(*made.log.thread().as_bytes());
+        if let Some(earlier) = self.made_before(&origin).await? {
+            return Ok(id_of(earlier));
+        }
+        let (log, services) = (self.log(parent), &self.services);
+        if log.is_ephemeral() {
+            return Err(rpc::Error::invalid("an ephemeral thread cannot have a comparison, since that is stored"));
+        }
+        let (summary, cut) = self.read(move || Ok((views::summary(&log)?, log.history()?.last()))).await?;
+        if summary.archived {
+            return Err(rpc::Error::invalid(Refusal::Archived));
+        }
+        views::check_folder(&summary.settings.cwd)?;
+
+        let cannot = |cause| rpc::Error::invalid(format!("cannot give the variants their own folders: {cause}"));
+        let files = services.checkpoint(&summary.settings.cwd, Some(config.environment())).await.map_err(cannot)?;
+        let plan_variant = |Wish { label, change, message }| {
+            let thread = ThreadId::generate();
+            let settings = services.isolate(summary.settings.changed(&change), &files.root, thread).map_err(cannot)?;
+            Ok(VariantPlan { label, thread, settings: views::checked(settings)?, message })
+        };
+        let variants = wishes.into_iter().map(plan_variant).collect::<Result<_, rpc::Error>>()?;
+
+        let (stream, facts) = (stream_of(ComparisonId::generate()), services.facts(None));
+        let summary = Summary::new(stream, origin.clone(), Settings::clone(&summary.settings), facts.now);
+        let decision = machine::open_comparison(summary, Plan { parent, cut, files, check, variants }, &facts);
+        self.store_new(stream, &origin, false, None, decision).await.map(id_of)
+    }
+}

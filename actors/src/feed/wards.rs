@@ -1,0 +1,57 @@
+//! Sub-agents and variants are *wards* of their parent: whoever may answer for it keeps them running, sees their
+//! commands and patches, and is asked for their approvals. A feed locks its wards' feeds, and never its guardian's.
+
+use std::sync::Arc;
+
+use rookery_domain::ThreadId;
+use tokio::sync::oneshot;
+
+use super::{Feed, audience::includes};
+use crate::{Peer, loaded::Loaded, thread::Message};
+
+impl Feed {
+    pub fn adopt(&mut self, ward: &Arc<Loaded>) {
+        let known = Arc::downgrade(ward);
+        self.wards.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&known));
+        self.wards.push(known);
+        hand_down(ward, self.audience.deciders().cloned().collect());
+    }
+
+    pub fn release(&mut self, thread: ThreadId) {
+        let released = self.wards.extract_if(.., |ward| ward.upgrade().is_none_or(|ward| ward.id() == thread));
+        released.filter_map(|ward| ward.upgrade()).for_each(|ward| hand_down(&ward, Vec::new()));
+    }
+
+    /// Resolves once nobody follows the thread.
+    pub fn abandonment(&mut self) -> oneshot::Receiver<()> {
+        let (held, dropped) = oneshot::channel();
+        if !self.is_abandoned() {
+            self.until_abandoned.retain(|held| !held.is_closed());
+            self.until_abandoned.push(held);
+        }
+        dropped
+    }
+
+    pub(super) fn audience_changed(&mut self) {
+        self.ask_around();
+        for ward in self.wards.iter().filter_map(|ward| ward.upgrade()) {
+            hand_down(&ward, self.audience.deciders().cloned().collect());
+        }
+        if self.is_abandoned() {
+            self.until_abandoned.clear();
+        }
+    }
+}
+
+fn hand_down(ward: &Loaded, guests: Vec<Arc<Peer>>) {
+    let mut feed = ward.feed.lock();
+    if guests.iter().map(Arc::as_ptr).eq(feed.audience.guests.iter().map(Arc::as_ptr)) {
+        return;
+    }
+    for peer in guests.iter().filter(|peer| !includes(feed.audience.all(), peer)) {
+        feed.in_flight.iter().for_each(|item| item.show_to_guest(feed.thread, peer));
+    }
+    feed.audience.guests = guests;
+    feed.audience_changed();
+    ward.tell(Message::Wake);
+}

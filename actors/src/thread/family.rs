@@ -1,0 +1,102 @@
+//! A thread as a parent of sub-agents and comparisons, and as the ward of another.
+
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use rookery_config::Config;
+use rookery_domain::{
+    ComparisonId, Ending, Event, Opening, Record, Source, SubAgent, ThreadId,
+    machine::{Input, Prompts},
+};
+use rookery_protocol::{Empty, rpc};
+
+use super::{Thread, requests::Served};
+use crate::{
+    Command, Request,
+    request::{Errand, Task},
+};
+
+impl Thread {
+    pub(super) async fn run_errand(&mut self, errand: Errand, request: Request) -> Served {
+        let settings = self.state.settings.changed(&errand.rights);
+        let must_stop = matches!(errand.task, Task::Halt) || settings.cwd != self.state.settings.cwd;
+        if must_stop && self.state.turn.is_some() {
+            return Ok(self.interrupt_before(request, Command::Errand(Box::new(errand))));
+        }
+        let committed = self.accept(Input::Configure { settings, prompts: Prompts::default() }).await?;
+        self.carry_out(committed, None).await.map_err(rpc::Error::internal)?;
+        if matches!(errand.task, Task::Prompt(_) | Task::Continue(_))
+            && let Some(guardian) = self.me.services.registry.get(errand.guardian)
+        {
+            guardian.feed.lock().adopt(&self.me.loaded);
+        }
+        match errand.task {
+            Task::Prompt(prompt) => return self.prompt(prompt, &request).await,
+            Task::Continue(config) => self.continue_work(&request.peer, config),
+            Task::Halt | Task::HaltAgents => self.halt_agents().await,
+            Task::TakeRights => {}
+        }
+        request.reply.send(&Empty {});
+        Ok(None)
+    }
+
+    /// Whoever asks for a comparison follows its parent, and answers for it.
+    pub(super) async fn link(&mut self, comparison: ComparisonId, request: &Request) -> Served {
+        let committed = self.accept(Input::Link(comparison)).await?;
+        let mut feed = self.me.loaded.feed.lock();
+        if feed.subscribe(&request.peer) && !self.state.is_busy() {
+            feed.set_starter(Some(&request.peer));
+        }
+        request.reply.send(&Empty {});
+        Ok(Some(committed))
+    }
+
+    pub(super) fn continue_wards(&self, config: &Arc<Config>) {
+        for agent in self.state.agents.iter().filter(|agent| agent.active) {
+            self.me.services.tell(agent.id, self.errand(agent, Task::Continue(config.clone())));
+        }
+        for comparison in &self.state.comparisons {
+            self.me.services.continue_comparison(*comparison, self.me.loaded.id(), config.clone());
+        }
+    }
+
+    /// Sub-agents stop with their parent's turn, and never keep rights that it has lost.
+    pub(super) fn tell_agents_of(&self, record: &Record) {
+        let task = match record.event {
+            Event::TurnEnded { ending: Ending::Interrupted, .. } => || Task::Halt,
+            Event::Configured(_) => || Task::TakeRights,
+            _ => return,
+        };
+        self.state.agents.iter().for_each(|agent| self.me.services.tell(agent.id, self.errand(agent, task())));
+    }
+
+    /// Returns when none of them, at any depth, runs.
+    pub(super) async fn halt_agents(&mut self) {
+        let halt = |agent: &SubAgent| self.me.services.ask(agent.id, self.errand(agent, Task::Halt));
+        join_all(self.state.agents.iter().map(halt).collect::<Vec<_>>()).await;
+    }
+
+    /// Has every sub-agent that the thread ever spawned archived or deleted along with it.
+    pub(super) async fn pass_on(&mut self, command: fn() -> Command) -> Result<(), rpc::Error> {
+        // A revert may have left out the turns that spawned them, and they are still the thread's.
+        if !self.state.has_delegated && self.state.opened.1 != Opening::Reverted {
+            return Ok(());
+        }
+        let (store, me) = (self.me.services.store.clone(), self.me.loaded.id());
+        let read = move || store.all_of(Source::SubAgent, |it| it.origin.spawned_by.is_some_and(|it| it.thread == me));
+        let mut agents: Vec<ThreadId> = self.me.services.read(read).await?.iter().map(|agent| agent.id).collect();
+        agents.extend(self.state.agents.iter().map(|agent| agent.id));
+        agents.sort();
+        agents.dedup();
+        for agent in agents {
+            if let Err(error) = self.me.services.ask(agent, command()).await {
+                tracing::warn!(thread = %me, %agent, %error, "a sub-agent did not go with its parent");
+            }
+        }
+        Ok(())
+    }
+
+    fn errand(&self, agent: &SubAgent, task: Task) -> Command {
+        Errand::for_agent(self.me.loaded.id(), &self.state.settings, agent.isolated, task)
+    }
+}

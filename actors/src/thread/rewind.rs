@@ -1,0 +1,97 @@
+//! Reverting a thread, with or without its files.
+
+use std::path::{Path, PathBuf};
+
+use rookery_domain::{
+    FileSpan, Opening, Summary, TurnId,
+    machine::{self, Input},
+};
+use rookery_persistence::timeline;
+use rookery_protocol::{ThreadRevertResponse, ThreadUndoRestoreResponse, rpc};
+
+use super::{Thread, requests::Served};
+use crate::{
+    Command, Request,
+    branching::{Cut, Stock},
+    views,
+};
+
+impl Thread {
+    pub(super) async fn revert(&mut self, before: TurnId, restore_files: bool, request: Request) -> Served {
+        let log = self.me.loaded.log.clone();
+        let stock = self.me.services.read(move || Stock::read(&log, Cut::Before(before))).await?;
+        if let Some(comparison) = self.state.comparisons.first() {
+            return Err(rpc::Error::invalid(format!("comparison {comparison} is not finished: cancel it first")));
+        }
+        if self.state.turn.is_some() {
+            return Ok(self.interrupt_before(request, Command::Revert { before, restore_files }));
+        }
+        self.halt_agents().await;
+        let (changes, stock) = match restore_files {
+            true => self.me.services.read(move || Ok((Some(stock.changes_after_cut()?), stock))).await?,
+            false => (None, stock),
+        };
+        let files = match changes {
+            Some(changes) => Some(self.undo(changes.map_err(not_restored)?).await?),
+            None => None,
+        };
+
+        let (Stock { history, last, state, summary, prompts }, facts) = (stock, self.me.services.facts(None));
+        let summary = Summary { updated_at: facts.now, ..summary };
+        let thread = views::thread(&self.me.loaded.log, summary.clone(), self.status());
+        let mut decision = machine::branch(state, self.state.seq, Opening::Reverted, summary, prompts, &facts);
+        if let Some(span) = self.state.last_restore.clone().filter(|_| restore_files) {
+            decision =
+                machine::decide_further(decision, Input::Restoring(*span), &facts).map_err(rpc::Error::invalid)?;
+        }
+        let committed = self.commit_on(Some((history, last)), decision).await?;
+        let thread = rookery_protocol::Thread { seq: Some(self.state.seq.0), ..thread };
+        request.reply.send(&ThreadRevertResponse {
+            thread,
+            cursors: timeline::backwards_cursors(self.state.seq),
+            files,
+        });
+        Ok(Some(committed))
+    }
+
+    pub(super) async fn undo_restore(&mut self, request: &Request) -> Served {
+        if self.state.is_busy() {
+            return Err(rpc::Error::invalid("files cannot be put back while a turn is running: interrupt it first"));
+        }
+        let span = self.state.last_restore.clone();
+        let span = span.ok_or_else(|| rpc::Error::invalid("the thread's last revert restored no files"))?;
+        request.reply.send(&ThreadUndoRestoreResponse { files: self.undo(vec![*span]).await? });
+        Ok(None)
+    }
+
+    /// Takes these changes back, and keeps all others. What it replaces is in the log before any file changes.
+    async fn undo(&mut self, changes: Vec<FileSpan>) -> Result<Vec<PathBuf>, rpc::Error> {
+        let Some(first) = changes.first() else { return Ok(Vec::new()) };
+        let root: PathBuf = match &self.state.settings.isolation {
+            // It inherited turns that ran in the project, and takes them back in its own copy.
+            Some(isolation) => isolation.folder.canonicalize().map_err(|cause| not_restored(cause.to_string()))?,
+            None => one_root(&changes, &first.before.root)?,
+        };
+        let reversed = changes.into_iter().rev().map(FileSpan::reversed).collect();
+        let services = self.me.services.clone();
+        let merge = services.plan_merge(&root, reversed).await.map_err(not_restored)?;
+        let files = merge.targets();
+        if !merge.is_empty() {
+            let committed = self.accept(Input::Restoring(merge.span().clone())).await?;
+            self.carry_out(committed, None).await.map_err(rpc::Error::internal)?;
+            services.apply_merge(merge, self.me.loaded.id()).await.map_err(not_restored)?;
+        }
+        Ok(files)
+    }
+}
+
+fn one_root(changes: &[FileSpan], root: &Path) -> Result<PathBuf, rpc::Error> {
+    match changes.iter().find(|span| span.before.root != root) {
+        Some(other) => Err(not_restored(format!("those turns changed both {root:?} and {:?}", other.before.root))),
+        None => Ok(root.to_owned()),
+    }
+}
+
+fn not_restored(cause: String) -> rpc::Error {
+    rpc::Error::invalid(format!("cannot restore the files, so nothing was changed: {cause}"))
+}

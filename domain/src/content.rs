@@ -165,6 +165,13 @@ pub struct Usage {
     pub cached: u64,
     pub output: u64,
     pub reasoning: u64,
+    /// In billionths of a US dollar. Zero if no price is known.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub cost: u64,
+}
+
+pub(crate) fn is_zero<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Add for Usage {
@@ -176,6 +183,7 @@ impl Add for Usage {
             cached: self.cached.saturating_add(other.cached),
             output: self.output.saturating_add(other.output),
             reasoning: self.reasoning.saturating_add(other.reasoning),
+            cost: self.cost.saturating_add(other.cost),
         }
     }
 }

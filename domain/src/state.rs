@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Action, AgentStatus, Checkpoint, ComparisonId, Delegation, Ending, Event, FileSpan, ItemId, Json, Millis, Opening,
-    Order, Outcome, Record, Seq, Settings, StopReason, SubAgent, ThreadId, ToolCall, TurnId, Usage, policy::Grant,
+    Order, Outcome, Record, Seq, Settings, StopReason, SubAgent, ThreadId, ToolCall, TurnId, Usage, content::is_zero,
+    policy::Grant,
 };
 
 /// Between turns this is also the stored snapshot.
@@ -111,10 +112,6 @@ impl OpenCall {
             _ => None,
         }
     }
-}
-
-fn is_zero(number: &u32) -> bool {
-    *number == 0
 }
 
 impl ThreadState {

@@ -3,6 +3,7 @@
 //! This crate makes one attempt at a call, and says whether another is worth it. It takes addresses, keys, proxies and
 //! certificates from the call's [`Endpoint`].
 
+mod allowance;
 mod failure;
 mod http;
 mod items;
@@ -15,6 +16,7 @@ mod stream;
 mod transcript;
 mod wire;
 
+pub use allowance::{Allowance, PlanWindow, Window};
 pub use failure::Failure;
 pub use models::{KnownModel, known_models};
 #[cfg(feature = "fuzzing")]
@@ -33,6 +35,8 @@ pub struct Call<'a> {
     pub output_schema: Option<&'a Json>,
     /// Calls with the same key are routed to the same prompt cache.
     pub cache_key: ThreadId,
+    /// Is given what the response's headers say of rate limits, whether the call is accepted or not.
+    pub heard: &'a (dyn Fn(Allowance) + Sync),
 }
 
 /// The way to every model. It owns the HTTP connections.
@@ -44,12 +48,12 @@ pub struct Providers {
 impl Providers {
     /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
     pub async fn stream(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
-        let endpoint = call.endpoint;
+        let (endpoint, heard) = (call.endpoint, call.heard);
         let wire = wire::of(endpoint.wire_api);
         let (body, decoder) = (wire.body(&call), wire.decoder(&call));
         drop(call);
         // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
-        match Box::pin(http::post(&self.pools, endpoint, wire.path(), body)).await {
+        match Box::pin(http::post(&self.pools, endpoint, wire.path(), body, heard)).await {
             Ok(response) => Ok(ModelStream::new(response, decoder, endpoint)),
             Err(failure) => Err(failure.published(endpoint)),
         }

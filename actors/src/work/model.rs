@@ -68,6 +68,7 @@ impl ModelCall {
             transcript: parent.services.transcript(&parent.loaded.log, self.transcript).await.map_err(unreadable)?,
             output_schema: self.output_schema.as_ref(),
             cache_key: self.cache_key,
+            heard: &drop,
         };
         parent.services.providers.stream(call).await
     }

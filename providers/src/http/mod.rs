@@ -30,13 +30,19 @@ use rookery_domain::{Endpoint, ErrorKind};
 use tokio::time::timeout;
 use url::{Position, Url};
 
-use crate::{Failure, failure::wait_of, limits};
+use crate::{Allowance, Failure, failure::wait_of, limits};
 
 /// The status already says most, so an error's body is not waited for long.
 const ERROR_BODY_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Returns the body of a successful response. Failures are not yet redacted.
-pub async fn post(pools: &Pools, endpoint: &Endpoint, path: &str, body: Vec<Bytes>) -> Result<Download, Failure> {
+pub async fn post(
+    pools: &Pools,
+    endpoint: &Endpoint,
+    path: &str,
+    body: Vec<Bytes>,
+    heard: &(dyn Fn(Allowance) + Sync),
+) -> Result<Download, Failure> {
     let url = url(endpoint, path)?;
     let (origin, request) = (url.origin(), request(endpoint, &url, body)?);
     let client = pools.client(&endpoint.network, &url).await?;
@@ -48,6 +54,7 @@ pub async fn post(pools: &Pools, endpoint: &Endpoint, path: &str, body: Vec<Byte
             return Err(Failure::transient(ErrorKind::ConnectionFailed, message));
         }
     };
+    Allowance::read(response.headers(), SystemTime::now()).into_iter().for_each(heard);
     if response.status().is_success() {
         Ok(Download::new(response.into_body(), endpoint.idle_timeout))
     } else {

@@ -135,6 +135,7 @@ impl Response<'_> {
 
         let counts: Counts = serde_json::from_str(self.usage?.get()).ok()?;
         Some(Usage {
+            cost: 0,
             input: counts.input_tokens,
             cached: counts.input_tokens_details.and_then(|details| details.cached_tokens).unwrap_or(0),
             output: counts.output_tokens,

@@ -58,7 +58,9 @@ impl Caller {
         let mut transcript = Transcript::new(WireApi::Responses, self.settings.origin());
         history.iter().for_each(|entry| transcript.push(entry));
         let (endpoint, settings, output_schema) = (&self.endpoint, &self.settings, self.output_schema.as_ref());
-        self.providers.stream(Call { endpoint, settings, transcript, output_schema, cache_key: self.thread }).await
+        self.providers
+            .stream(Call { endpoint, settings, transcript, output_schema, cache_key: self.thread, heard: &drop })
+            .await
     }
 
     pub async fn events(&self, history: &[Entry]) -> Result<Vec<StreamEvent>, Failure> {

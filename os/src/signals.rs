@@ -7,8 +7,17 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 /// Sends SIGTERM.
 pub fn ask_to_stop(pid: u32) -> io::Result<()> {
+    send(pid, rustix::process::Signal::TERM)
+}
+
+/// Sends SIGKILL.
+pub fn kill(pid: u32) -> io::Result<()> {
+    send(pid, rustix::process::Signal::KILL)
+}
+
+fn send(pid: u32, signal: rustix::process::Signal) -> io::Result<()> {
     let pid = pid.try_into().ok().and_then(Pid::from_raw).ok_or(io::ErrorKind::InvalidInput)?;
-    Ok(kill_process(pid, rustix::process::Signal::TERM)?)
+    Ok(kill_process(pid, signal)?)
 }
 
 /// Once this exists, SIGINT and SIGTERM no longer end the process.

@@ -36,7 +36,7 @@ async fn it_passes_in_both_modes_of_the_sandbox_and_leaves_nothing() {
     assert_has(&fallback.stdout, "Landlock");
     for ran in [usual, fallback] {
         assert_eq!(ran.code, Some(0), "{}{}", ran.stdout, ran.stderr);
-        for part in ["model is scripted", "ok    the fork", "ok    the sandbox refused"] {
+        for part in ["model is scripted", "not 12.05", "kill -9", "changed tests", "ok  the test passes"] {
             assert_has(&ran.stdout, part);
         }
     }
@@ -48,7 +48,7 @@ async fn a_signal_leaves_nothing_either() {
     let world = World::new().await;
     let mut child = demo(&world).spawn().unwrap();
     let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-    while !within_patience("a command", lines.next_line()).await.unwrap().unwrap().contains("$ ") {}
+    while !within_patience("the crash", lines.next_line()).await.unwrap().unwrap().contains("kill -9") {}
     send_signal(child.id().unwrap(), Signal::INT);
     assert_eq!(Ran::wait_for(child).await.code, Some(130));
     assert_left_nothing(&world).await;

@@ -4,6 +4,7 @@
 
 mod approvals;
 mod bad_input;
+mod compare_command;
 mod comparisons;
 mod configuration;
 mod demo;

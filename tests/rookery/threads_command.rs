@@ -12,6 +12,14 @@ async fn exec(world: &World, prompt: &str) -> String {
     ran.stderr.split_whitespace().nth(1).unwrap().to_owned()
 }
 
+/// A thread whose turns write `1`, and then `2`, to a file.
+async fn two_turns(world: &World) -> String {
+    world.commit_project();
+    let id = exec(world, &script(&[Step::sh("echo 1 > file")])).await;
+    threads(world, &["resume", &id, &script(&[Step::sh("echo 2 > file")])]).await;
+    id
+}
+
 async fn turn_count(world: &World, id: &str) -> usize {
     let thread: Value = serde_json::from_str(&threads(world, &["show", id, "--json"]).await).unwrap();
     thread["turns"].as_array().unwrap().len()
@@ -91,4 +99,41 @@ async fn the_tree_keeps_an_archived_thread_only_while_it_has_descendants() {
     threads(&world, &["unarchive", &sibling[..30]]).await;
     threads(&world, &["delete", &root]).await;
     assert_eq!(tree(&[]).await, "stranger child[archived] └──grandchild sibling");
+}
+
+#[tokio::test]
+async fn a_sub_agents_commands_and_thread_are_marked_as_its_own() {
+    let world = World::new().await;
+    let spawn = json!({"message": script(&[Step::sh("true")])}).to_string();
+    let ran = world.run(&["exec", &script(&[Step::call("spawn_agent", &spawn), Step::call("wait_agent", "{}")])]).await;
+    assert_has(ran.stderr, "sub-agent │ $ true\n");
+    let tree = threads(&world, &["tree"]).await;
+    assert!(
+        tree.lines().nth(1).is_some_and(|line| line.starts_with("└── ") && line.ends_with("[sub-agent]")),
+        "{tree}"
+    );
+}
+
+#[tokio::test]
+async fn an_isolated_fork_has_the_files_of_its_turn() {
+    let world = World::new().await;
+    let id = two_turns(&world).await;
+    assert_has(world.fail(&["threads", "fork", &id, "--at", "3"]).await, "no turn 3");
+    let fork = threads(&world, &["fork", &id, "--isolated", "--at", "1"]).await;
+    assert_eq!(turn_count(&world, fork.trim()).await, 1);
+    threads(&world, &["resume", fork.trim(), &script(&[Step::sh("echo had $(cat file); echo 3 > file")])]).await;
+    assert_has(world.tool_results().pop().unwrap(), "had 1");
+    assert_eq!(world.read("file").unwrap(), "2\n");
+}
+
+#[tokio::test]
+async fn a_rewind_restores_files_only_if_asked_and_that_can_be_undone() {
+    let world = World::new().await;
+    let id = two_turns(&world).await;
+    assert_has(threads(&world, &["rewind", &id, "--files"]).await, "dropped 1 turn");
+    assert_eq!(world.read("file").unwrap(), "1\n");
+    assert_has(threads(&world, &["rewind", &id, "--undo"]).await, "put back 1 file");
+    assert_eq!(world.read("file").unwrap(), "2\n");
+    threads(&world, &["rewind", &id, "--before", "1"]).await;
+    assert_eq!((turn_count(&world, &id).await, world.read("file").unwrap()), (0, "2\n".into()));
 }

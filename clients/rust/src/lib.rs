@@ -9,7 +9,7 @@ mod flags;
 mod ids;
 mod layout;
 mod listener;
-pub mod progress;
+mod progress;
 mod prompt;
 pub mod status;
 pub mod stdio;

@@ -63,7 +63,7 @@ enum Command {
         #[command(flatten)]
         args: compare::Args,
     },
-    /// Watch agents at work in a temporary repository. Needs no key and no network
+    /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
     Demo,
     /// Run one turn, and print its answer
     Exec {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use console::Term;
-use rookery_protocol::{Comparison, Notification, ThreadId, Variant, VariantStatus};
+use rookery_protocol::{Comparison, ComparisonStatus, Notification, ThreadId, Variant, VariantStatus};
 
 use super::report;
 use crate::{
@@ -49,11 +49,12 @@ impl Board {
         self.comparison = comparison;
     }
 
+    pub fn warn(&mut self, message: &str) {
+        self.erase();
+        tell(&format!("warning: {message}"));
+    }
+
     pub fn hear(&mut self, notification: &Notification) {
-        if let Notification::Warning(warning) = notification {
-            self.erase();
-            return tell(&format!("warning: {}", warning.message));
-        }
         let Some(variant) = progress::thread(notification).and_then(|thread| self.variant(thread)) else { return };
         let lines = progress::lines(notification, &variant.cwd);
         lines.iter().for_each(|line| self.log(variant, line));
@@ -120,7 +121,11 @@ impl Board {
 }
 
 impl Drop for Board {
+    /// If no result is to take the table's place, all but its footer stays.
     fn drop(&mut self) {
+        if self.comparison.status == ComparisonStatus::Running {
+            self.drawn = self.drawn.map(|(at, _)| (at, 1));
+        }
         self.erase();
     }
 }

@@ -39,6 +39,15 @@ pub async fn follow(client: &Client, comparison: Comparison) -> Result<Compariso
                 Notification::ThreadDeleted(gone) | Notification::ThreadClosed(gone) if gone.thread_id == parent => {
                     return Err(CommandError::Closed);
                 }
+                Notification::Warning(warning) => {
+                    board.warn(&warning.message);
+                    // As for want of a key. The comparison would never end.
+                    if let Some(variant) = warning.thread_id.filter(|thread| *thread != parent)
+                        && threads::is_parked(client, variant).await?
+                    {
+                        return Err(CommandError::Parked);
+                    }
+                }
                 _ => board.hear(&notification),
             },
             Heard::Question(asker, question) => board.ask(asker, &question),

@@ -151,7 +151,7 @@ impl Session<'_> {
         };
         let ended = end.map_err(|error| error.continued_by(format!("rookery compare resume {comparison_id}")))?;
         self.report(&ended).await?;
-        let verdict = if report::best(&ended).is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+        let verdict = if report::successes(&ended).next().is_some() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
         Ok(signalled.unwrap_or(verdict))
     }
 

@@ -25,9 +25,9 @@ pub fn is_at_work(variant: &Variant) -> bool {
     matches!(variant.status, VariantStatus::Preparing | VariantStatus::Running | VariantStatus::Checking)
 }
 
-/// The first that passed and is still there. Where there is no check, it is enough to complete.
-pub fn best(comparison: &Comparison) -> Option<&Variant> {
-    ranked(comparison).find(|variant| {
+/// Those that passed and are still there, best first. Where there is no check, it is enough to complete.
+pub fn successes(comparison: &Comparison) -> impl Iterator<Item = &Variant> {
+    ranked(comparison).filter(|variant| {
         matches!(variant.status, VariantStatus::Completed | VariantStatus::Promoted)
             && (comparison.check.is_none() || has_passed(variant))
     })
@@ -133,15 +133,11 @@ pub fn next_steps(comparison: &Comparison, id: &str) -> String {
     let discard = format!("\n  rookery compare discard {id}");
     let mut kept = ranked(comparison).filter(|variant| variant.status != VariantStatus::Discarded);
     let Some(first) = kept.next() else { return "Every variant is discarded.".into() };
-    match best(comparison) {
+    match successes(comparison).next() {
         _ if comparison.status == ComparisonStatus::Promoted => format!("This removes the variants' folders:{discard}"),
         Some(best) if best.diff_stat.files == 0 => format!("{} ranks first, but changed nothing.{discard}", best.label),
         Some(best) => {
-            let caveat = match (&comparison.check, best.changed_test_files.is_empty()) {
-                (None, _) => ", though no --check has judged it",
-                (_, false) => ", but read what it did to the tests",
-                _ => "",
-            };
+            let caveat = caveat(comparison, best);
             format!("{} ranks first{caveat}.{}{}{discard}", best.label, command("diff", best), command("promote", best))
         }
         None => {
@@ -153,6 +149,17 @@ pub fn next_steps(comparison: &Comparison, id: &str) -> String {
             let talk = format!("\n  rookery threads resume {} 'what to try next'", first.thread_id);
             format!("{said}No variant passed. You can go on with one, and check it again:{show}{talk}{check}{discard}")
         }
+    }
+}
+
+/// The ranking does not look at whether a variant changed tests, since adding one is no fault.
+fn caveat(comparison: &Comparison, best: &Variant) -> String {
+    const SUSPECT: &str = ", but read what it did to the tests";
+    match successes(comparison).find(|variant| variant.changed_test_files.is_empty()) {
+        _ if comparison.check.is_none() => ", though no --check has judged it".into(),
+        Some(unflagged) if unflagged.label == best.label => String::new(),
+        Some(unflagged) => format!("{SUSPECT}. {} passed without changing them", unflagged.label),
+        None => SUSPECT.into(),
     }
 }
 

@@ -78,15 +78,16 @@ pub async fn rewind(args: RewindArgs, client: &Client) -> Result<(), CommandErro
         Some(wanted) => find_turn(&turns, &wanted)?,
         None => turns.last().ok_or_else(|| CommandError::Usage("the thread has no turn to drop".into()))?.id,
     };
-    client.request(ThreadRevertParams { thread_id, before_turn_id, restore_files: Some(args.files) }).await?;
-    let dropped = count(turns.iter().skip_while(|turn| turn.id != before_turn_id).count() as u64, "turn");
-    Ok(show(&if args.files {
-        format!(
-            "dropped {dropped}, and restored the files. This undoes that:\n  rookery threads rewind {thread_id} --undo"
-        )
-    } else {
-        format!("dropped {dropped}, and left the files as they are")
-    })?)
+    let params = ThreadRevertParams { thread_id, before_turn_id, restore_files: Some(args.files) };
+    let files = match client.request(params).await?.files.unwrap_or_default().as_slice() {
+        [] => "changed no file".into(),
+        files => {
+            let undo = format!("This puts them back:\n  rookery threads rewind {thread_id} --undo");
+            format!("restored {}\n{undo}", changed_files(files))
+        }
+    };
+    let dropped = turns.iter().skip_while(|turn| turn.id != before_turn_id).count();
+    Ok(show(&format!("dropped {}, and {files}", count(dropped as u64, "turn")))?)
 }
 
 async fn undo(client: &Client, thread_id: ThreadId) -> Result<(), CommandError> {

@@ -32,6 +32,7 @@ pub async fn run(args: Args, client: &Client) -> Result<(), CommandError> {
         ("thread", id.to_string()),
         ("name", thread.name.clone().unwrap_or_default()),
         ("fork of", thread.forked_from_id.map(|parent| parent.to_string()).unwrap_or_default()),
+        ("spawned by", thread.parent_thread_id.map(|parent| parent.to_string()).unwrap_or_default()),
         ("state", catalog::state(&thread, thread.turns.last()).into()),
         ("updated", age(thread.updated_at)),
         ("model", format!("{} ({})", thread.model, thread.model_provider)),

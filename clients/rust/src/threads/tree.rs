@@ -25,7 +25,9 @@ pub async fn run(args: Args, client: &Client) -> Result<(), CommandError> {
     let Catalog { current, archived, ids } = Catalog::read(client).await?;
     let threads: BTreeMap<_, _> = current.iter().chain(&archived).map(|thread| (thread.id, thread)).collect();
     // A thread whose parent was deleted is a root.
-    let parent = |thread: &Thread| thread.forked_from_id.filter(|parent| threads.contains_key(parent));
+    let parent = |thread: &Thread| {
+        thread.parent_thread_id.or(thread.forked_from_id).filter(|parent| threads.contains_key(parent))
+    };
     let mut children = HashMap::<_, Vec<_>>::new();
     threads.values().for_each(|thread| children.entry(parent(thread)).or_default().push(*thread));
     let mut roots = children.remove(&None).unwrap_or_default();
@@ -61,7 +63,8 @@ impl Forest<'_> {
         if is_archived && children.is_empty() && !is_chosen && !self.has_archived_leaves {
             return None;
         }
-        let marks = [(is_archived, "  [archived]"), (is_chosen, "  ◀")];
+        let marks =
+            [(thread.parent_thread_id.is_some(), "  [sub-agent]"), (is_archived, "  [archived]"), (is_chosen, "  ◀")];
         let marks: String = marks.into_iter().filter_map(|(holds, mark)| holds.then_some(mark)).collect();
         Some(Node::new(format!("{}  {}{marks}", self.ids.short(thread.id), catalog::title(thread)), children))
     }

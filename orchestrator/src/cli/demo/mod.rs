@@ -1,20 +1,19 @@
-//! `rookery demo`: agents at work in a temporary repository, on a host of their own, against the scripted model.
+//! `rookery demo`: a comparison in a temporary repository, on a host of its own, against the scripted model.
 
+mod approaches;
+mod own_host;
 mod repository;
-mod show;
-mod tasks;
+mod story;
 
 use std::{ffi::OsString, fs, path::Path, process::ExitCode};
 
+use own_host::OwnHost;
 use repository::Repository;
-use rookery_client::Client;
-use rookery_os::signals::{self, StopSignals};
-use rookery_protocol::ServerStatusParams;
+use rookery_os::signals::StopSignals;
 use rookery_scripted::ScriptedModel;
-use show::Show;
+use story::Story;
 
 use super::{Invocation, Outcome, Process};
-use crate::home::Home;
 
 pub fn run(process: Process) -> Outcome {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
@@ -43,16 +42,10 @@ async fn run_in(root: &Path, process: Process, mut signals: StopSignals) -> Outc
         "sandbox_workspace_write.exclude_slash_tmp=true".into(),
     ];
     let process = Process { variables, cwd: Ok(repository.path.clone()), ..process };
-    let Invocation { host, hello } = Invocation::new(process, overrides)?;
-    let stream = host.attach(&hello, None)?;
-
-    let mut host = OwnHost { home: Home(host.home), pid: None };
-    let client = Client::over(stream)?;
-    let sandbox = client.initialize("rookery_demo").await?.rookery.sandbox;
-    host.pid = Some(client.request(ServerStatusParams {}).await?.pid);
-    let show = Show { client: &client, model: &model, repository: &repository };
+    let host = OwnHost::new(Invocation::new(process, overrides)?);
+    let story = Story { host: &host, model: &model, repository: &repository };
     tokio::select! {
-        all_held = show.play(sandbox) => Ok(if all_held? { ExitCode::SUCCESS } else { ExitCode::FAILURE }),
+        told = story.tell() => told.map(|()| ExitCode::SUCCESS),
         code = signals.next() => Ok(code),
     }
 }
@@ -67,22 +60,4 @@ fn environment(root: &Path, process: &Process) -> Vec<(OsString, OsString)> {
         ("GIT_CONFIG_NOSYSTEM", "1".into()),
     ];
     variables.map(|(name, value)| (name.into(), value)).into()
-}
-
-/// Dropping it waits until the host has stopped its commands and closed its store.
-struct OwnHost {
-    home: Home,
-    pid: Option<u32>,
-}
-
-impl Drop for OwnHost {
-    fn drop(&mut self) {
-        let Ok(lock) = fs::File::open(self.home.lock()) else { return };
-        // Once the lock is free, the pid may be another process's.
-        if lock.try_lock().is_err() {
-            // Without the signal it would linger for another client, and then leave all the same.
-            let _ = self.pid.map(signals::ask_to_stop);
-            let _ = lock.lock();
-        }
-    }
 }

@@ -9,11 +9,11 @@ use std::{
 
 use crate::cli::Outcome;
 
-const FILES: [(&str, &str); 4] = [
-    ("check.sh", include_str!("project/check.sh")),
-    ("lib/count.sh", include_str!("project/lib/count.sh")),
+pub const TEST_COMMAND: &str = "sh tests/price_test.sh";
+
+const FILES: [(&str, &str); 2] = [
     ("lib/price.sh", include_str!("project/lib/price.sh")),
-    ("lib/total.sh", include_str!("project/lib/total.sh")),
+    ("tests/price_test.sh", include_str!("project/tests/price_test.sh")),
 ];
 
 pub struct Repository {
@@ -24,7 +24,7 @@ pub struct Repository {
 
 impl Repository {
     pub fn create(path: PathBuf, environment: Vec<(OsString, OsString)>) -> Outcome<Self> {
-        fs::create_dir_all(path.join("lib"))?;
+        ["lib", "tests"].iter().try_for_each(|folder| fs::create_dir_all(path.join(folder)))?;
         FILES.iter().try_for_each(|(name, text)| fs::write(path.join(name), text))?;
         let repository = Self { path, environment };
         repository.git(&["init"])?;
@@ -41,9 +41,10 @@ impl Repository {
         Ok(repository)
     }
 
-    /// Runs a check itself, so as not to take an agent's word for it.
-    pub fn passes(&self, check: &str) -> Outcome<bool> {
-        Ok(self.run("sh", &["check.sh", check])?.status.success())
+    /// Whether the test passes, and what it says. The demo runs it itself, so as not to take the host's word for it.
+    pub fn test(&self) -> Outcome<(bool, String)> {
+        let Output { status, stdout, .. } = self.run("sh", &["-c", TEST_COMMAND])?;
+        Ok((status.success(), String::from_utf8_lossy(&stdout).into()))
     }
 
     pub fn git(&self, arguments: &[&str]) -> Outcome<String> {

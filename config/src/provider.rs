@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use rookery_domain::{Endpoint, Secret, WireApi};
+use rookery_domain::{Dialect, Endpoint, Secret, WireApi};
 
 use crate::{ConfigError, connection::Connection, credentials::StoredKey, lookup::Lookup};
 
@@ -86,6 +86,7 @@ impl Provider {
             Ok(connection.endpoints.share(Endpoint {
                 provider: self.id.clone(),
                 wire_api: self.wire_api.clone()?,
+                dialect: Dialect::Plain,
                 base_url: self.base_url.clone()?,
                 query: self.query.clone(),
                 key: self.key(connection, stored_key)?,

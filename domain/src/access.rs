@@ -14,10 +14,11 @@ pub struct Endpoint {
     /// The provider's id in the configuration.
     pub provider: String,
     pub wire_api: WireApi,
+    pub dialect: Dialect,
     /// Without the API's own path, such as `/responses`.
     pub base_url: String,
     pub query: Vec<(String, String)>,
-    /// Sent as a bearer token.
+    /// Sent as a bearer token, or as the Messages API wants it.
     pub key: Option<Secret>,
     pub headers: Vec<(String, Secret)>,
     pub network: Network,
@@ -30,6 +31,24 @@ pub struct Endpoint {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum WireApi {
     Responses,
+}
+
+/// Whose server it is, as far as that changes what it is sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    /// Any server that is not known better.
+    Plain,
+    OpenAi,
+    Anthropic,
+    Gemini,
+    OpenRouter,
+    Azure,
+    DeepSeek,
+    Mistral,
+    Ollama,
+    LmStudio,
+    LlamaCpp,
+    Vllm,
 }
 
 /// Proxy and certificate settings. HTTP connections are shared only where these are equal.

@@ -18,6 +18,7 @@ mod wire;
 
 pub use allowance::{Allowance, PlanWindow, Window};
 pub use failure::Failure;
+pub use http::{Fetch, Fetched};
 pub use models::{KnownModel, known_models};
 #[cfg(feature = "fuzzing")]
 pub use responses::playback;

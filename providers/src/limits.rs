@@ -10,5 +10,7 @@ pub const RESPONSE_BYTES: usize = 256 << 20;
 pub const ITEMS: usize = 1024;
 /// What is read of an error, or of a body that is no event stream.
 pub const ERROR_BYTES: usize = 64 << 10;
+/// An answer that is read whole, such as a list of models.
+pub const ANSWER_BYTES: usize = 16 << 20;
 /// What a failure's message shows of its cause.
 pub const MESSAGE_BYTES: usize = 1000;

@@ -5,7 +5,9 @@
 
 mod dial;
 mod download;
+mod fetch;
 mod pools;
+mod request;
 mod socket;
 mod tls;
 mod upload;
@@ -16,19 +18,20 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
 pub use download::Download;
+pub use fetch::{Fetch, Fetched};
 use hyper::{
-    Method, Request, Response,
+    Request, Response,
     body::Incoming,
-    header::{self, HeaderMap, HeaderName, HeaderValue},
+    header::{self, HeaderMap},
 };
-use percent_encoding::percent_decode_str;
 pub use pools::{Pools, proxy_url};
-use rookery_domain::{Endpoint, ErrorKind};
+use request::request;
+pub use request::{credentials, url};
+use rookery_domain::{Endpoint, ErrorKind, Network};
 use tokio::time::timeout;
-use url::{Position, Url};
+use url::Url;
 
 use crate::{Allowance, Failure, failure::wait_of, limits};
 
@@ -44,16 +47,8 @@ pub async fn post(
     heard: &(dyn Fn(Allowance) + Sync),
 ) -> Result<Download, Failure> {
     let url = url(endpoint, path)?;
-    let (origin, request) = (url.origin(), request(endpoint, &url, body)?);
-    let client = pools.client(&endpoint.network, &url).await?;
-    let response = match timeout(endpoint.idle_timeout, client.send(request)).await {
-        Ok(Ok(response)) => response,
-        Ok(Err(error)) => return Err(unreachable(&origin.ascii_serialization(), &error)),
-        Err(_) => {
-            let message = format!("no answer from {} in {:?}", origin.ascii_serialization(), endpoint.idle_timeout);
-            return Err(Failure::transient(ErrorKind::ConnectionFailed, message));
-        }
-    };
+    let request = request(&url, Some(body), "text/event-stream", &credentials(endpoint))?;
+    let response = send(pools, &endpoint.network, &url, request, endpoint.idle_timeout).await?;
     Allowance::read(response.headers(), SystemTime::now()).into_iter().for_each(heard);
     if response.status().is_success() {
         Ok(Download::new(response.into_body(), endpoint.idle_timeout))
@@ -62,53 +57,21 @@ pub async fn post(
     }
 }
 
-/// The URL is not quoted: one that cannot be parsed may hold a password that cannot be found.
-fn invalid(why: &dyn std::fmt::Display) -> Failure {
-    Failure::fatal(ErrorKind::Other, format!("invalid base URL: {why}"))
-}
-
-fn url(endpoint: &Endpoint, path: &str) -> Result<Url, Failure> {
-    let mut url = Url::parse(&endpoint.base_url).map_err(|error| invalid(&error))?;
-    if !matches!(url.scheme(), "http" | "https") {
-        return Err(invalid(&"it must start with http:// or https://"));
+async fn send(
+    pools: &Pools,
+    network: &Network,
+    url: &Url,
+    request: Request<upload::Upload>,
+    patience: Duration,
+) -> Result<Response<Incoming>, Failure> {
+    let client = pools.client(network, url).await?;
+    let origin = || url.origin().ascii_serialization();
+    match timeout(patience, client.send(request)).await {
+        Ok(response) => response.map_err(|error| unreachable(&origin(), &error)),
+        Err(_) => {
+            Err(Failure::transient(ErrorKind::ConnectionFailed, format!("no answer from {} in {patience:?}", origin())))
+        }
     }
-    url.set_path(&format!("{}/{path}", url.path().trim_end_matches('/')));
-    if !endpoint.query.is_empty() {
-        url.query_pairs_mut().extend_pairs(&endpoint.query);
-    }
-    Ok(url)
-}
-
-fn request(endpoint: &Endpoint, url: &Url, body: Vec<Bytes>) -> Result<Request<upload::Upload>, Failure> {
-    let without_login = format!("{}://{}", url.scheme(), &url[Position::BeforeHost..Position::AfterQuery]);
-    let request = Request::builder().method(Method::POST).uri(without_login).body(upload::Upload::new(body));
-    let mut request = request.map_err(|error| invalid(&error))?;
-    *request.headers_mut() = headers(endpoint, url)?;
-    Ok(request)
-}
-
-fn basic_authorization(url: &Url) -> Option<String> {
-    let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-    (login != ":").then(|| format!("Basic {}", BASE64_STANDARD.encode(Vec::from_iter(percent_decode_str(&login)))))
-}
-
-fn headers(endpoint: &Endpoint, url: &Url) -> Result<HeaderMap, Failure> {
-    let mut headers = HeaderMap::new();
-    headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    headers.insert(header::ACCEPT, HeaderValue::from_static("text/event-stream"));
-    headers.insert(header::USER_AGENT, HeaderValue::from_static(concat!("rookery/", env!("CARGO_PKG_VERSION"))));
-    let bearer = endpoint.key.as_ref().map(|key| format!("Bearer {}", key.expose().trim()));
-    let authorization = bearer.or_else(|| basic_authorization(url));
-    let configured = endpoint.headers.iter().map(|(name, value)| (name.as_str(), value.expose().trim()));
-    for (name, value) in authorization.iter().map(|value| ("authorization", value.as_str())).chain(configured) {
-        let (Ok(parsed), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
-            let message = format!("the header {name:?} has a character that HTTP forbids, in its name or its value");
-            return Err(Failure::fatal(ErrorKind::Other, message));
-        };
-        value.set_sensitive(true);
-        headers.insert(parsed, value);
-    }
-    Ok(headers)
 }
 
 async fn refusal(url: &Url, mut response: Response<Incoming>, patience: Duration) -> Failure {

@@ -29,6 +29,7 @@ impl Caller {
         let endpoint = Endpoint {
             provider: "test".to_owned(),
             wire_api: WireApi::Responses,
+            dialect: rookery_domain::Dialect::Plain,
             base_url,
             query: Vec::new(),
             key: Some(Secret::new("sk-test-key")),

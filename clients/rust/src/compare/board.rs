@@ -69,21 +69,22 @@ impl Board {
         tell_part(&format!("{name} {question}"));
     }
 
-    /// A line that wrapped or scrolled off could not be drawn over, so the table is cut to the screen.
     pub fn draw(&mut self) {
-        let Some(terminal) = &self.terminal else { return };
-        if self.drawn.is_some_and(|(at, _)| at.elapsed() < FRAME) {
-            return;
+        if self.terminal.is_some() && self.drawn.is_none_or(|(at, _)| at.elapsed() >= FRAME) {
+            self.paint(Some(&self.footer()));
         }
+    }
+
+    /// A line that wrapped or scrolled off could not be drawn over, so the table is cut to the screen.
+    fn paint(&mut self, footer: Option<&str>) {
+        let Some(terminal) = &self.terminal else { return };
         let (rows, columns) = terminal.size();
         let activity = |variant: &Variant| {
             let activity = self.activity.get(&variant.thread_id).filter(|_| variant.status == VariantStatus::Running);
             activity.cloned().unwrap_or_default()
         };
         let table = report::progress(&self.comparison, activity);
-        let mut lines: Vec<_> = table.lines().take(usize::from(rows).saturating_sub(2)).collect();
-        let footer = self.footer();
-        lines.push(&footer);
+        let lines: Vec<_> = table.lines().take(usize::from(rows).saturating_sub(2)).chain(footer).collect();
         let width = usize::from(columns).max(2) - 1;
         // Like all progress, it may fail without harm to the work.
         let _ = terminal
@@ -121,11 +122,11 @@ impl Board {
 }
 
 impl Drop for Board {
-    /// If no result is to take the table's place, all but its footer stays.
     fn drop(&mut self) {
-        if self.comparison.status == ComparisonStatus::Running {
-            self.drawn = self.drawn.map(|(at, _)| (at, 1));
-        }
         self.erase();
+        // No result will take the table's place.
+        if self.comparison.status == ComparisonStatus::Running {
+            self.paint(None);
+        }
     }
 }

@@ -152,7 +152,9 @@ impl World {
             }
             (Operation::Turn { steps, large, client_id, cwd }, Some(thread)) if !thread.state().archived => {
                 let mut prompt = rig.prompt(&thread.state(), &text(false), client_id.map(|id| CLIENT_IDS[id].into()));
-                if let Input::Prompt { settings, .. } = &mut prompt {
+                if let Input::Prompt { settings, .. } = &mut prompt
+                    && !thread.state().is_busy()
+                {
                     settings.cwd = CWDS[cwd].into();
                 }
                 thread.send(rig, prompt);

@@ -65,6 +65,7 @@ impl Agents {
             return Err(rpc::Error::invalid("an ephemeral thread cannot be isolated, since its files would be lost"));
         }
 
+        let config = config.for_thread(&settings).map_err(rpc::Error::invalid)?;
         let cannot = |cause| rpc::Error::invalid(format!("cannot give the fork its own folder: {cause}"));
         let cwd = settings.cwd.clone();
         let root = services.in_folder(&settings.cwd, move |all| all.root_of(&cwd)).await.map_err(cannot)?;

@@ -8,7 +8,7 @@ use std::{
 
 use rookery_config::Config;
 use rookery_domain::{
-    Checkpoint, Command, Exit, Outcome, Sandbox, Settings, Summary, Text, ThreadId, Workspace, prompt,
+    Checkpoint, Command, Environment, Exit, Outcome, Sandbox, Settings, Summary, Text, ThreadId, Workspace, prompt,
 };
 use rookery_persistence::Error;
 use rookery_tools::{Site, workspace::Folder};
@@ -22,7 +22,13 @@ const NOTED_OUTPUT_BYTES: usize = 2000;
 pub struct Tenant<'a> {
     pub thread: ThreadId,
     pub settings: &'a Settings,
-    pub config: &'a Config,
+    pub config: &'a Arc<Config>,
+}
+
+impl Tenant<'_> {
+    fn environment(&self) -> Result<Arc<Environment>, String> {
+        Ok(self.config.for_thread(self.settings).map_err(|cause| cause.to_string())?.environment())
+    }
 }
 
 impl Services {
@@ -62,7 +68,7 @@ impl Services {
             notes.extend((!exit.succeeded()).then(|| failed_setup(&exit, confined)));
             make_cwd(&path, &cwd)?;
         }
-        let environment = tenant.config.environment();
+        let environment = tenant.environment()?;
         self.in_folder(&path, move |_| folder.finish(Some(&environment))).await?;
         Ok(Some(notes))
     }
@@ -84,7 +90,7 @@ impl Services {
         let root = self.tools.workspaces.folder(tenant.thread).path().to_owned();
         let _writing = self.activity.write(&root, tenant.thread);
         let settings = Arc::new(Settings { cwd: root, sandbox, ..tenant.settings.clone() });
-        let site = Site { thread: tenant.thread, settings, environment: tenant.config.environment() };
+        let site = Site { thread: tenant.thread, settings, environment: tenant.environment()? };
         let command = Command::plain(script, cwd, site.environment.shell.clone(), timeout_ms);
         match self.tools.run_command(&command, &site, confined, stop, |_| {}).await {
             Outcome::Exited(exit) => Ok((!exit.was_stopped()).then_some(exit)),

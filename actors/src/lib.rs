@@ -42,4 +42,4 @@ pub use outbox::Outbox;
 pub use peer::Peer;
 pub use reply::Reply;
 pub use request::{Command, Open, Prompt, Request};
-pub use views::check_folder;
+pub use views::{changed as changed_settings, check_folder};

@@ -1,13 +1,14 @@
 //! The checked result of all layers.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     fmt,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use rookery_domain::{Access, Environment, Sandbox, Secret, Settings, SettingsChange};
 use rookery_protocol::SandboxMode;
 
@@ -20,6 +21,7 @@ use crate::{
     lookup::Lookup,
     provider::{self, Provider},
     settings::ThreadDefaults,
+    stack::Stack,
 };
 
 const DEFAULT_CONTINUE_WITHIN: Duration = Duration::from_secs(60 * 60);
@@ -28,6 +30,9 @@ const DEFAULT_MAX_AGENT_DEPTH: u8 = 2;
 
 /// The configuration of one connection, or of one of its threads, at one moment.
 pub struct Config {
+    pub(crate) stack: Stack,
+    /// The latest ones that were made from this one, with a project's layers.
+    pub(crate) in_projects: Mutex<VecDeque<Arc<Config>>>,
     connection: Arc<Connection>,
     stored_key: StoredKey,
     defaults: ThreadDefaults,
@@ -48,7 +53,22 @@ pub struct Config {
 impl Config {
     /// The settings of a new thread in `cwd`.
     pub fn settings(&self, cwd: PathBuf) -> Settings {
-        self.defaults.settings(cwd)
+        let wanted = self.defaults.settings(cwd);
+        wanted.changed(&self.corrections(&wanted.rights()).0)
+    }
+
+    /// What takes the place of the values that `requirements.toml` forbids, and a line for the user about each.
+    pub fn corrections(&self, wanted: &SettingsChange) -> (SettingsChange, Vec<String>) {
+        self.stack.requirements.corrections(wanted, |mode| self.sandbox(mode))
+    }
+
+    /// Says which of a new thread's configured values `requirements.toml` forbids.
+    pub fn overruled(&self, cwd: &Path) -> Vec<String> {
+        self.corrections(&self.defaults.settings(cwd.to_owned()).rights()).1
+    }
+
+    pub fn permits(&self, settings: &Settings) -> Result<(), ConfigError> {
+        self.stack.requirements.check(settings)
     }
 
     /// Only what the request's map named, itself or through a profile that it chose.
@@ -117,17 +137,16 @@ impl Config {
     }
 
     /// `all` is every layer merged, and `requested` the part of it that the request asked for.
-    pub(crate) fn read(
-        all: &Lookup,
-        requested: &Lookup,
-        connection: &Arc<Connection>,
-        stored_key: &StoredKey,
-    ) -> Result<Self, ConfigError> {
+    pub(crate) fn read(all: &Lookup, requested: &Lookup, stack: &Stack) -> Result<Self, ConfigError> {
+        let (connection, stored_key) = (&stack.connection, &stack.stored_key);
         let defaults = ThreadDefaults::read(all, connection)?;
         let agents = all.get("agents").table()?;
         let count = |key: &str| agents.get(key).value::<u8>("a whole number from 0 to 255");
         let delegates = all.get("features").get("multi_agent").flag()?.unwrap_or(true);
+        let max_agents = count("max_threads")?.unwrap_or(DEFAULT_MAX_AGENTS);
         Ok(Self {
+            stack: stack.clone(),
+            in_projects: Mutex::default(),
             connection: connection.clone(),
             stored_key: stored_key.clone(),
             thread_change: defaults.named_in(requested),
@@ -139,7 +158,7 @@ impl Config {
                 .unwrap_or(DEFAULT_CONTINUE_WITHIN),
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
-            max_agents: if delegates { count("max_threads")?.unwrap_or(DEFAULT_MAX_AGENTS).into() } else { 0 },
+            max_agents: if delegates { max_agents.into() } else { 0 },
             max_agent_depth: count("max_depth")?.unwrap_or(DEFAULT_MAX_AGENT_DEPTH).into(),
             providers: provider::read_all(all, connection)?,
             environment_policy: EnvironmentPolicy::read(&all.get("shell_environment_policy").table()?)?,

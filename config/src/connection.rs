@@ -37,9 +37,13 @@ impl Connection {
 
     /// Expands `~`, and takes a relative path from the folder of `config.toml`.
     pub fn resolve(&self, path: &str) -> PathBuf {
+        self.resolve_from(&self.home, path)
+    }
+
+    pub fn resolve_from(&self, folder: &Path, path: &str) -> PathBuf {
         match (Path::new(path).strip_prefix("~"), self.variable("HOME")) {
             (Ok(rest), Some(user_home)) => self.home.join(user_home).join(rest).components().collect(),
-            _ => self.home.join(path),
+            _ => folder.join(path),
         }
     }
 

@@ -16,6 +16,8 @@ pub enum ConfigError {
     MalformedFlag { position: usize },
     #[error("{origin}: `{key}` must be {expected}")]
     WrongValue { origin: Origin, key: String, expected: String },
+    #[error("{refusal}, and this thread has it: resume the thread, or ask for an allowed value")]
+    Forbidden { refusal: String },
     #[error("the environment variable {name} must be {expected}")]
     WrongVariable { name: String, expected: &'static str },
     #[error("unknown model provider `{id}`; the known ones are: {}", known.join(", "))]

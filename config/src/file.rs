@@ -1,20 +1,53 @@
-//! Reads the small text files that configuration lives in.
+//! Reads and replaces the small text files that configuration lives in.
 
-use std::{fs, io, path::Path};
+use std::{
+    fs::{self, File},
+    io::{self, ErrorKind, Write},
+    os::unix::fs::{MetadataExt, fchown},
+    path::{Path, PathBuf},
+};
+
+use tempfile::NamedTempFile;
 
 use crate::ConfigError;
 
 const MAX_BYTES: u64 = 16 << 20;
+const MAX_LINKS: usize = 40;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// In a home. No sandboxed command can read it, as one could a copy beside the file.
+const STAGING_FOLDER: &str = "rookery/host";
+
+/// How a file spells its text.
+pub struct Encoding {
+    has_mark: bool,
+    has_crlf: bool,
+}
+
+impl Encoding {
+    /// The text has no byte order mark, and its lines end in LF.
+    pub fn decode(path: &Path, bytes: &[u8]) -> Result<(Self, String), ConfigError> {
+        let text = str::from_utf8(bytes).map_err(|_| unreadable(path, "save it as UTF-8"))?;
+        let has_crlf = text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r'));
+        let encoding = Self { has_mark: text.starts_with(BYTE_ORDER_MARK), has_crlf };
+        let text = text.trim_start_matches(BYTE_ORDER_MARK);
+        Ok((encoding, if text.contains('\r') { text.replace("\r\n", "\n") } else { text.to_owned() }))
+    }
+
+    pub fn encode(&self, text: &str) -> Vec<u8> {
+        let mark = if self.has_mark { BYTE_ORDER_MARK } else { "" };
+        format!("{mark}{}", text.replace('\n', if self.has_crlf { "\r\n" } else { "\n" })).into_bytes()
+    }
+}
 
 /// The file's text without a byte order mark or carriage returns, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
+    read_stored(path)?.map(|bytes| Ok(Encoding::decode(path, &bytes)?.1)).transpose()
+}
+
+pub fn read_stored(path: &Path) -> Result<Option<Vec<u8>>, ConfigError> {
     match read_regular(path) {
-        Ok(text) if text.contains('\r') || text.starts_with('\u{feff}') => {
-            Ok(Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
-        }
-        Ok(text) => Ok(Some(text)),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        Err(error) if error.kind() == io::ErrorKind::InvalidData => Err(unreadable(path, "save it as UTF-8")),
+        Ok(bytes) => Ok(Some(bytes)),
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(unreadable(path, error)),
     }
 }
@@ -23,7 +56,7 @@ pub fn unreadable(path: &Path, reason: impl ToString) -> ConfigError {
     ConfigError::Unreadable { path: path.to_owned(), reason: reason.to_string() }
 }
 
-fn read_regular(path: &Path) -> io::Result<String> {
+fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a FIFO would block, and a device may never end.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
@@ -32,5 +65,45 @@ fn read_regular(path: &Path) -> io::Result<String> {
     if metadata.len() > MAX_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
     }
-    fs::read_to_string(path)
+    fs::read(path)
+}
+
+/// Replaces a file of `home` in one durable step. Links to it, its owner and its mode stay; a new one is private.
+pub fn replace(home: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!("it would be larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    let target = end_of_links(path)?;
+    let folder = target.parent().ok_or(ErrorKind::InvalidInput)?;
+    let old = fs::metadata(&target).ok();
+    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
+        return Err(io::Error::other("it is read-only"));
+    }
+    let stage_in = |staging: &Path| {
+        let mut copy = NamedTempFile::new_in(staging)?;
+        copy.write_all(bytes)?;
+        if let Some(old) = &old {
+            // Only root can give a file away, and only root would otherwise take it.
+            let _ = fchown(copy.as_file(), Some(old.uid()), Some(old.gid()));
+            copy.as_file().set_permissions(old.permissions())?;
+        }
+        copy.as_file().sync_all()?;
+        copy.persist(&target).map(drop).map_err(io::Error::from)
+    };
+    match stage_in(&home.join(STAGING_FOLDER)) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices) => stage_in(folder)?,
+        outcome => outcome?,
+    }
+    File::open(folder)?.sync_all()
+}
+
+/// Where `path` leads, even if nothing is there yet.
+fn end_of_links(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
+    for _ in 0..MAX_LINKS {
+        let Ok(target) = path.read_link() else { return Ok(path) };
+        path.pop();
+        path.push(target);
+    }
+    Err(io::Error::other("its links form a loop"))
 }

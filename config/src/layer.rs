@@ -69,6 +69,55 @@ impl Node {
         Ok(layer)
     }
 
+    pub fn merged<'a>(layers: impl IntoIterator<Item = &'a Self>) -> Self {
+        let mut all = Self::empty();
+        layers.into_iter().for_each(|layer| all.overlay(layer));
+        all
+    }
+
+    /// None, unless this is a table.
+    pub fn entries(&self) -> btree_map::Iter<'_, String, Self> {
+        match &self.content {
+            Content::Table(entries) => entries.iter(),
+            Content::Plain(_) => btree_map::Iter::default(),
+        }
+    }
+
+    pub fn at(&self, path: &[impl AsRef<str>]) -> Option<&Self> {
+        path.iter().try_fold(self, |node, key| match &node.content {
+            Content::Table(entries) => entries.get(key.as_ref()),
+            Content::Plain(_) => None,
+        })
+    }
+
+    pub fn at_mut(&mut self, path: &[impl AsRef<str>]) -> Option<&mut Self> {
+        path.iter().try_fold(self, |node, key| node.table_mut()?.get_mut(key.as_ref()))
+    }
+
+    pub fn remove(&mut self, path: &[impl AsRef<str>]) -> Option<Self> {
+        let (key, parent) = path.split_last()?;
+        self.at_mut(parent)?.table_mut()?.remove(key.as_ref())
+    }
+
+    pub fn to_json(&self) -> Value {
+        match &self.content {
+            Content::Table(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+            Content::Plain(value) => value.clone(),
+        }
+    }
+
+    /// Changes with any value, and not with comments or layout.
+    pub fn version(&self) -> String {
+        format!("blake3:{}", blake3::hash(self.to_json().to_string().as_bytes()))
+    }
+
+    fn table_mut(&mut self) -> Option<&mut BTreeMap<String, Self>> {
+        match &mut self.content {
+            Content::Table(entries) => Some(entries),
+            Content::Plain(_) => None,
+        }
+    }
+
     /// Tables merge key by key. Any other value replaces what was there.
     pub fn overlay(&mut self, upper: &Self) {
         let (Content::Table(lower), Content::Table(entries)) = (&mut self.content, &upper.content) else {
@@ -111,22 +160,32 @@ impl Node {
         Self { origin: origin.clone(), content }
     }
 
-    /// Wraps this value in a table for each part of `dotted_key`. A part that holds a dot is quoted.
+    /// Wraps this value in a table for each part of `dotted_key`.
     fn nested_under(self, dotted_key: &str) -> Result<Self, ConfigError> {
-        let parts: Vec<&str> = split_unquoted(dotted_key, '.').map(unquote).take(MAX_KEY_PARTS + 1).collect();
-        if parts.len() > MAX_KEY_PARTS || parts.contains(&"") {
-            let reason = format!("a key must be 1 to {MAX_KEY_PARTS} names joined by dots");
-            return Err(ConfigError::Syntax { origin: self.origin, reason });
-        }
+        let parts =
+            key_parts(dotted_key).map_err(|reason| ConfigError::Syntax { origin: self.origin.clone(), reason })?;
         Ok(parts.into_iter().rev().fold(self, |node, part| Self {
             origin: node.origin.clone(),
-            content: Content::Table(BTreeMap::from([(part.to_owned(), node)])),
+            content: Content::Table(BTreeMap::from([(part, node)])),
         }))
     }
 }
 
+/// A part that holds a dot is quoted. Unlike in TOML, no other needs to be.
+pub fn key_parts(dotted_key: &str) -> Result<Vec<String>, String> {
+    let strict = Some(dotted_key).filter(|key| key.contains('\\')).and_then(|key| toml_edit::Key::parse(key).ok());
+    let parts: Vec<String> = match strict {
+        Some(keys) => keys.iter().map(|key| key.get().to_owned()).collect(),
+        None => split_unquoted(dotted_key, '.').map(|part| unquote(part).to_owned()).take(MAX_KEY_PARTS + 1).collect(),
+    };
+    if parts.len() > MAX_KEY_PARTS || parts.iter().any(String::is_empty) {
+        return Err(format!("a key must be 1 to {MAX_KEY_PARTS} names joined by dots"));
+    }
+    Ok(parts)
+}
+
 /// A number that JSON cannot hold becomes null, which no key accepts.
-fn to_json(value: &DeValue) -> Value {
+pub fn to_json(value: &DeValue) -> Value {
     match value {
         DeValue::String(text) => text.as_ref().into(),
         DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok().into(),

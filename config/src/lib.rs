@@ -1,7 +1,9 @@
-//! `config.toml` in Codex's format, with the overrides of a connection and of a request on top.
+//! `config.toml` in Codex's format, with a project's files and the overrides of a connection and a request on top.
 //!
 //! This crate never reads the process's environment: each connection brings its own.
 
+mod audit;
+mod checkup;
 mod config;
 mod connection;
 mod credentials;
@@ -10,14 +12,21 @@ mod error;
 mod file;
 mod layer;
 mod lookup;
+mod project;
 mod provider;
+mod redact;
+mod report;
+mod requirements;
 mod settings;
 mod source;
+mod stack;
 mod trust;
 mod workspace;
+mod write;
 
 pub use config::Config;
 pub use error::{ConfigError, Origin};
 pub use settings::api_service_tier;
 pub use source::Source;
 pub use workspace::{FolderSetup, PROJECT_FILE};
+pub use write::WriteError;

@@ -1,6 +1,9 @@
 //! Typed reads from a tree of layers. A wrong value is reported by its origin and key, never by its content.
 
-use std::collections::BTreeMap;
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+};
 
 use serde::de::DeserializeOwned;
 
@@ -15,11 +18,26 @@ pub struct Lookup<'a> {
     node: Option<&'a Node>,
     /// That of the enclosing table, for a key that is not set.
     origin: &'a Origin,
+    asked: Option<&'a Asked>,
+}
+
+/// The names that were looked up in each table. So the known keys are those that are read, and need no list.
+#[derive(Default)]
+pub struct Asked(RefCell<BTreeMap<String, BTreeSet<String>>>);
+
+impl Asked {
+    pub fn names_in(&self, table: &Lookup) -> Vec<String> {
+        self.0.borrow().get(&table.key).into_iter().flatten().cloned().collect()
+    }
 }
 
 impl<'a> Lookup<'a> {
     pub fn root(node: &'a Node) -> Self {
-        Self { key: String::new(), node: Some(node), origin: &node.origin }
+        Self { key: String::new(), node: Some(node), origin: &node.origin, asked: None }
+    }
+
+    pub fn noting(node: &'a Node, asked: &'a Asked) -> Self {
+        Self { asked: Some(asked), ..Self::root(node) }
     }
 
     pub fn node(&self) -> Option<&'a Node> {
@@ -27,11 +45,14 @@ impl<'a> Lookup<'a> {
     }
 
     pub fn get(&self, name: &str) -> Self {
+        if let Some(asked) = self.asked {
+            asked.0.borrow_mut().entry(self.key.clone()).or_default().insert(name.to_owned());
+        }
         let node = self.children().and_then(|children| children.get(name));
         let is_bare = name.chars().all(|character| character.is_alphanumeric() || matches!(character, '_' | '-'));
         let (dot, quote) = (if self.key.is_empty() { "" } else { "." }, if is_bare { "" } else { "\"" });
         let key = format!("{}{dot}{quote}{name}{quote}", self.key);
-        Self { key, node, origin: node.map_or(self.origin, |node| &node.origin) }
+        Self { key, node, origin: node.map_or(self.origin, |node| &node.origin), asked: self.asked }
     }
 
     pub fn is_table(&self) -> bool {

@@ -165,7 +165,7 @@ fn base_url(text: &str) -> Option<String> {
 }
 
 /// A key pasted into `env_key` is a common slip, and the error must not repeat it.
-fn may_be_a_pasted_key(name: &str) -> bool {
+pub fn may_be_a_pasted_key(name: &str) -> bool {
     let is_identifier = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
     !is_identifier || name.split('_').any(|word| word.len() >= 16)
 }

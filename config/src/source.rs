@@ -1,25 +1,27 @@
-//! Stacks the layers of a connection's configuration, and notices when its files change.
+//! Reads a connection's configuration, and notices when its files change.
 
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
+use rookery_protocol::ConfigRequirements;
 use serde_json::{Map, Value};
 
 use crate::{
     Config, ConfigError,
     connection::Connection,
-    credentials::{self, StoredKey},
+    credentials,
     file::read_text,
     layer::Node,
-    lookup::Lookup,
+    requirements::Requirements,
+    stack::{FILE_NAME, Stack},
 };
 
 /// One connection's view of the configuration: its home, its environment and its `-c` flags.
 pub struct Source {
-    connection: Arc<Connection>,
-    config_path: PathBuf,
+    pub(crate) connection: Arc<Connection>,
+    pub(crate) config_path: PathBuf,
     auth_path: PathBuf,
-    flags: Node,
+    flags: Arc<Node>,
     latest: Mutex<Option<Arc<Snapshot>>>,
 }
 
@@ -27,8 +29,7 @@ pub struct Source {
 struct Snapshot {
     config_text: Option<String>,
     auth_text: Result<Option<String>, ConfigError>,
-    file: Node,
-    stored_key: StoredKey,
+    stack: Stack,
     /// An error here need not be one for a request that overrides the wrong value.
     without_request: Result<Arc<Config>, ConfigError>,
 }
@@ -42,10 +43,10 @@ impl Source {
         overrides: &[String],
     ) -> Result<Self, ConfigError> {
         Ok(Self {
-            config_path: home.join("config.toml"),
+            config_path: home.join(FILE_NAME),
             auth_path: home.join("auth.json"),
             connection: Arc::new(Connection::new(home, env, umask)),
-            flags: Node::from_flags(overrides)?,
+            flags: Arc::new(Node::from_flags(overrides)?),
             latest: Mutex::default(),
         })
     }
@@ -56,55 +57,38 @@ impl Source {
         let snapshot = self.snapshot()?;
         match thread.filter(|map| !map.is_empty()) {
             None => snapshot.without_request.clone(),
-            Some(map) => self.stack(&snapshot.file, &Node::from_request(map)?, &snapshot.stored_key),
+            Some(map) => Stack { request: Arc::new(Node::from_request(map)?), ..snapshot.stack.clone() }.config(),
         }
+    }
+
+    pub fn requirements(&self) -> Result<Option<ConfigRequirements>, ConfigError> {
+        Ok(Requirements::read(&self.connection.home)?.describe())
+    }
+
+    /// The layers as they are now, whether or not their values are right.
+    pub(crate) fn stack(&self) -> Result<Stack, ConfigError> {
+        Ok(self.snapshot()?.stack.clone())
     }
 
     /// Compares contents, because two quick edits can leave the same size and timestamp.
     fn snapshot(&self) -> Result<Arc<Snapshot>, ConfigError> {
         let (config_text, auth_text) = (read_text(&self.config_path)?, read_text(&self.auth_path));
-        let latest = self.latest.lock().clone();
+        let requirements = Requirements::read(&self.connection.home)?;
+        let latest = self.latest.lock().clone().filter(|it| *it.stack.requirements == requirements);
         if let Some(latest) = latest.filter(|it| it.config_text == config_text && it.auth_text == auth_text) {
             return Ok(latest);
         }
-        let file = Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default())?;
-        let stored_key = auth_text.clone().and_then(|text| credentials::parse(&self.auth_path, text.as_deref()));
-        let without_request = self.stack(&file, &Node::empty(), &stored_key);
-        let snapshot = Arc::new(Snapshot { config_text, auth_text, file, stored_key, without_request });
+        let stack = Stack {
+            connection: self.connection.clone(),
+            stored_key: auth_text.clone().and_then(|text| credentials::parse(&self.auth_path, text.as_deref())),
+            requirements: Arc::new(requirements),
+            file: Arc::new(Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default())?),
+            projects: Arc::default(),
+            flags: self.flags.clone(),
+            request: Arc::new(Node::empty()),
+        };
+        let snapshot = Arc::new(Snapshot { config_text, auth_text, without_request: stack.config(), stack });
         *self.latest.lock() = Some(snapshot.clone());
         Ok(snapshot)
     }
-
-    fn stack(&self, file: &Node, request: &Node, stored_key: &StoredKey) -> Result<Arc<Config>, ConfigError> {
-        let mut all = merged(&[file, &self.flags, request]);
-        let mut requested = request.clone();
-        // Any layer may choose or define the profile, yet it ranks just above the file.
-        if let Some(profile) = chosen_profile(&all)?.cloned() {
-            all = merged(&[file, &profile, &self.flags, request]);
-            if Lookup::root(request).get("profile").node().is_some() {
-                requested = merged(&[&profile, request]);
-            }
-        }
-        Config::read(&Lookup::root(&all), &Lookup::root(&requested), &self.connection, stored_key).map(Arc::new)
-    }
-}
-
-fn merged(layers: &[&Node]) -> Node {
-    let mut all = Node::empty();
-    for layer in layers {
-        all.overlay(layer);
-    }
-    all
-}
-
-fn chosen_profile(all: &Node) -> Result<Option<&Node>, ConfigError> {
-    let root = Lookup::root(all);
-    let choice = root.get("profile");
-    let Some(name) = choice.text()? else { return Ok(None) };
-    if let Some(profile) = root.get("profiles").get(&name).table()?.node() {
-        return Ok(Some(profile));
-    }
-    let known: Vec<&str> = root.get("profiles").entries()?.into_iter().map(|(name, _)| name).collect();
-    let known = if known.is_empty() { "there is none".to_owned() } else { known.join(", ") };
-    Err(choice.wrong(format!("the name of a [profiles.NAME] table ({known})")))
 }

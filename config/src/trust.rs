@@ -36,12 +36,16 @@ impl Projects {
         let entry = |folder: &Path| self.0.get(folder).copied();
         let of_folder = |folder: &Path| {
             entry(folder).or_else(|| {
-                let checkout = folder.ancestors().find(|parent| parent.join(".git").exists())?;
+                let checkout = checkout_of(folder)?;
                 entry(checkout).or_else(|| entry(&main_checkout(checkout)?))
             })
         };
         entry(cwd).or_else(|| of_folder(&cwd.canonicalize().ok()?))
     }
+}
+
+pub fn checkout_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|parent| parent.join(".git").exists())
 }
 
 /// The checkout that a linked worktree belongs to.

@@ -2,12 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{
-    ConfigError,
-    file::{read_text, unreadable},
-    layer::Node,
-    lookup::Lookup,
-};
+use crate::{ConfigError, lookup::Lookup, project::ProjectFile};
 
 /// A project's own settings, from its root.
 pub const PROJECT_FILE: &str = ".rookery/config.toml";
@@ -26,15 +21,10 @@ impl FolderSetup {
         Ok(Self { copy, command: table.get("setup").text()?.filter(|command| !command.trim().is_empty()) })
     }
 
-    /// With what a project's file adds. No other key of that file counts, since anyone may have written it.
+    /// With what the file at a project's root adds, whether or not the project is trusted.
     pub fn with_project(mut self, root: &Path) -> Result<Self, ConfigError> {
-        let path = root.join(PROJECT_FILE);
-        // An error may quote the file, and a model may get to read that.
-        if path.canonicalize().is_ok_and(|real| !real.starts_with(root)) {
-            return Err(unreadable(&path, "it is a link that leads out of the project"));
-        }
-        let Some(text) = read_text(&path)? else { return Ok(self) };
-        let own = Self::read(&Lookup::root(&Node::from_file(&path, &text)?))?;
+        let file = ProjectFile { path: root.join(PROJECT_FILE), root: root.to_owned(), is_trusted: false };
+        let own = Self::read(&Lookup::root(&file.parse()?))?;
         self.copy.extend(own.copy);
         Ok(Self { command: own.command.or(self.command), ..self })
     }

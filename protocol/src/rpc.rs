@@ -21,6 +21,9 @@ pub enum RequestId {
 pub struct Error {
     pub code: i64,
     pub message: String,
+    /// Details for programs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Box<serde_json::Value>>,
 }
 
 impl Error {
@@ -32,15 +35,15 @@ impl Error {
     pub const OVERLOADED: i64 = -32001;
 
     pub fn invalid(message: impl ToString) -> Self {
-        Self { code: Self::INVALID, message: message.to_string() }
+        Self { code: Self::INVALID, message: message.to_string(), data: None }
     }
 
     pub fn internal(message: impl ToString) -> Self {
-        Self { code: Self::INTERNAL, message: message.to_string() }
+        Self { code: Self::INTERNAL, message: message.to_string(), data: None }
     }
 
     pub fn overloaded(message: impl ToString) -> Self {
-        Self { code: Self::OVERLOADED, message: message.to_string() }
+        Self { code: Self::OVERLOADED, message: message.to_string(), data: None }
     }
 }
 
@@ -87,7 +90,10 @@ impl<'a> Message<'a> {
         }
         let Envelope { id, method, params, result, error } = serde_json::from_slice(line).map_err(|cause| {
             let code = if cause.is_data() { Error::INVALID } else { Error::PARSE };
-            refuse(leading_id(line), Error { code, message: format!("the line is not a JSON-RPC message: {cause}") })
+            refuse(
+                leading_id(line),
+                Error { code, ..Error::invalid(format!("the line is not a JSON-RPC message: {cause}")) },
+            )
         })?;
         let Ok(method) = method.map(|raw| serde_json::from_str(raw.get())).transpose() else {
             return Err(refuse(id, Error::invalid("`method` must be a string")));

@@ -39,6 +39,8 @@ impl Agents {
             return Err(rpc::Error::invalid(Refusal::Archived));
         }
         views::check_folder(&summary.settings.cwd)?;
+        let config = config.for_thread(&summary.settings).map_err(rpc::Error::invalid)?;
+        config.permits(&summary.settings).map_err(rpc::Error::invalid)?;
 
         let cannot = |cause| rpc::Error::invalid(format!("cannot give the variants their own folders: {cause}"));
         let files = services.checkpoint(&summary.settings.cwd, Some(config.environment())).await.map_err(cannot)?;

@@ -142,6 +142,8 @@ impl Thread {
         config: &Arc<Config>,
         settings: &Settings,
     ) -> Result<Arc<Runner>, rpc::Error> {
+        let config = config.for_thread(settings).map_err(rpc::Error::invalid)?;
+        config.permits(settings).map_err(rpc::Error::invalid)?;
         // Nothing of an ephemeral thread is stored, so it has neither checkpoints nor sub-agents.
         let is_stored = !self.me.loaded.log.is_ephemeral();
         let runner = Arc::new(Runner {
@@ -163,7 +165,7 @@ impl Thread {
         let config = &self.wakes_wards.insert(config).clone();
         let Some(Phase::Parked { .. }) = self.state.phase() else { return };
         let obstacle = match self.take_charge(peer, config, &self.state.settings) {
-            Err(overload) => Some(overload.message),
+            Err(refusal) => Some(refusal.message),
             Ok(_) if self.decide(Input::Continue).is_ok_and(|decision| !decision.state.is_busy()) => None,
             Ok(runner) => runner.access.as_ref().err().map(ToString::to_string),
         };

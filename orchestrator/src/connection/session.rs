@@ -130,6 +130,11 @@ impl Session {
         self.cwd.join(path).components().collect()
     }
 
+    pub fn source(&self) -> &Source {
+        &self.config
+    }
+
+    /// Without any project's layers: see [`Config::for_thread`].
     pub fn config(&self, map: Option<&ConfigMap>) -> Result<Arc<Config>, rpc::Error> {
         self.config.load(map.map(Arc::as_ref)).map_err(rpc::Error::invalid)
     }

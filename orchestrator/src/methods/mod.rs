@@ -1,6 +1,7 @@
 //! From a method's name to its handler.
 
 mod comparisons;
+mod config;
 #[cfg(all(feature = "faults", debug_assertions))]
 mod fault;
 mod input;
@@ -68,6 +69,10 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         TurnStartParams => turns::start,
         TurnSteerParams => turns::steer,
         TurnInterruptParams => turns::interrupt,
+        ConfigReadParams => config::read,
+        ConfigValueWriteParams => config::write_value,
+        ConfigBatchWriteParams => config::write_batch,
+        ConfigRequirementsReadParams => config::requirements,
         ComparisonStartParams => comparisons::start,
         ComparisonReadParams => comparisons::read,
         ComparisonListParams => comparisons::list,

@@ -1,10 +1,13 @@
 //! From the settings that a request names to a change of a thread's.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
-use rookery_actors::check_folder;
+use rookery_actors::{changed_settings, check_folder};
 use rookery_config::Config;
-use rookery_domain::{Sandbox, SettingsChange, Text, ThreadId, machine::Prompts, wire};
+use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine::Prompts, wire};
 use rookery_protocol::{Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc};
 use serde_json::Value;
 
@@ -13,6 +16,7 @@ use crate::connection::{ConfigMap, Session};
 
 /// What `thread/start`, `thread/resume` or `thread/fork` asks for.
 pub struct Asked {
+    /// With the layers of the thread's project.
     pub config: Arc<Config>,
     pub map: Option<ConfigMap>,
     pub change: SettingsChange,
@@ -21,12 +25,28 @@ pub struct Asked {
 
 impl Asked {
     /// A request about an `existing` thread changes only what it names itself.
-    pub fn read(session: &Session, overrides: ThreadOverrides, existing: Option<ThreadId>) -> Result<Self, rpc::Error> {
+    pub async fn read(
+        session: &Session,
+        overrides: ThreadOverrides,
+        existing: Option<ThreadId>,
+    ) -> Result<Self, rpc::Error> {
         let ThreadOverrides { cwd, model, service_tier, approval_policy, approvals_reviewer, permissions, .. } =
             overrides;
         let given = overrides.config.filter(|map| !map.is_empty()).map(Arc::new);
         let map = given.clone().or_else(|| session.thread_config(existing?));
+        let stored = match existing {
+            Some(thread) => stored_settings(session, thread).await,
+            None => None,
+        };
         let config = session.config(map.as_ref())?;
+        let config = match (existing, &stored) {
+            (None, _) => {
+                let cwd = session.resolve(cwd.as_deref().unwrap_or("".as_ref()));
+                config.in_folder(&cwd).map_err(rpc::Error::invalid)?
+            }
+            (Some(_), Some(stored)) => for_moved_thread(session, &config, stored, cwd.as_deref())?,
+            (Some(_), None) => config,
+        };
 
         let common = TurnOverrides {
             cwd,
@@ -41,6 +61,10 @@ impl Asked {
         let sandbox = overrides.sandbox.map(|mode| config.sandbox(mode));
         let own = SettingsChange { provider: overrides.model_provider, ..change(session, &config, common, sandbox)? };
         let change = if given.is_some() { config.thread_change().then(own) } else { own };
+        let change = permitted(session, &config, change, stored.as_deref());
+        if existing.is_none() {
+            config.closed_keys().for_each(|note| warn(session, note));
+        }
         if let Some(provider) = &change.provider {
             config.has_provider(provider).map_err(rpc::Error::invalid)?;
         }
@@ -61,11 +85,18 @@ impl Asked {
     }
 }
 
-pub fn for_turn(
+pub async fn for_turn(
     session: &Session,
-    config: &Config,
+    config: &Arc<Config>,
+    thread: ThreadId,
     mut overrides: TurnOverrides,
 ) -> Result<SettingsChange, rpc::Error> {
+    // Only a profile's writable roots need the project here. The thread's actor adds its layers for the turn itself.
+    let stored = if overrides.permissions.is_some() { stored_settings(session, thread).await } else { None };
+    let config = &match stored {
+        Some(stored) => for_moved_thread(session, config, &stored, overrides.cwd.as_deref())?,
+        None => config.clone(),
+    };
     let sandbox = overrides.sandbox_policy.take().map(Sandbox::from);
     if let Some(Sandbox::WorkspaceWrite(workspace)) = &sandbox
         && let Some(root) = workspace.extra_roots.iter().find(|root| root.is_relative())
@@ -88,7 +119,33 @@ pub fn for_turn(
         let has_instructions = collaboration.settings.developer_instructions.is_some_and(|text| !text.is_empty());
         warn_of(session, "collaborationMode.settings.developer_instructions", has_instructions);
     }
-    change(session, config, overrides, sandbox)
+    Ok(permitted(session, config, change(session, config, overrides, sandbox)?, None))
+}
+
+/// Nothing if the thread cannot be read. The request itself then fails with the reason, unless it is a repeat.
+async fn stored_settings(session: &Session, thread: ThreadId) -> Option<Arc<Settings>> {
+    let log = session.host.agents.log(thread);
+    let summary = tokio::task::spawn_blocking(move || log.summary()).await.ok()?.ok()?;
+    Some(summary.settings)
+}
+
+/// With the layers of the project that the thread is in once it has moved to `cwd`.
+fn for_moved_thread(
+    session: &Session,
+    config: &Arc<Config>,
+    stored: &Settings,
+    cwd: Option<&Path>,
+) -> Result<Arc<Config>, rpc::Error> {
+    let moving = SettingsChange { cwd: cwd.map(|cwd| session.resolve(cwd)), ..<_>::default() };
+    config.for_thread(&changed_settings(stored, &moving)?).map_err(rpc::Error::invalid)
+}
+
+/// `change`, and an allowed value for each that `requirements.toml` forbids, in it or in the `stored` settings.
+fn permitted(session: &Session, config: &Config, change: SettingsChange, stored: Option<&Settings>) -> SettingsChange {
+    let (corrections, notes) =
+        config.corrections(&stored.map(Settings::rights).unwrap_or_default().then(change.clone()));
+    notes.into_iter().for_each(|note| warn(session, note));
+    change.then(corrections)
 }
 
 /// Refuses what would take rights away if it were served, and warns of the rest.
@@ -104,8 +161,13 @@ fn check_unserved(session: &Session, unserved: &Unserved) -> Result<(), rpc::Err
 }
 
 fn warn_of(session: &Session, parameter: &str, is_given: bool) {
-    if let Some(peer) = session.peer.get().filter(|_| is_given) {
-        let message = format!("Rookery does not serve `{parameter}`, and goes on without it");
+    if is_given {
+        warn(session, format!("Rookery does not serve `{parameter}`, and goes on without it"));
+    }
+}
+
+fn warn(session: &Session, message: String) {
+    if let Some(peer) = session.peer.get() {
         peer.notify(&Notification::Warning(WarningNotification { thread_id: None, message }));
     }
 }

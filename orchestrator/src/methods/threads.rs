@@ -15,7 +15,7 @@ pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
     let ephemeral = params.ephemeral.unwrap_or_default();
     let source = if params.source == Some(SessionSource::Exec) { Source::Exec } else { Source::App };
     let origin = Origin { source, ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
-    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, None)?;
+    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, None).await?;
     let cwd = change.cwd.clone().unwrap_or_else(|| call.session.resolve("".as_ref()));
     let settings = config.settings(cwd).changed(&change);
     check_folder(&settings.cwd)?;
@@ -34,7 +34,7 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
     };
     let origin =
         Origin { forked_from: Some(parent), ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
-    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, Some(parent))?;
+    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, Some(parent)).await?;
     let include_turns = !params.exclude_turns.unwrap_or_default();
     if include_turns {
         call.session.wait_for_room(&call.reply).await;
@@ -45,7 +45,8 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
 }
 
 pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
-    let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, Some(params.thread_id))?;
+    let Asked { config, map, change, prompts } =
+        Asked::read(&call.session, params.overrides, Some(params.thread_id)).await?;
     call.session.set_thread_config(params.thread_id, map);
     call.session.wait_for_room(&call.reply).await;
     let open = Open {

@@ -14,7 +14,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
     }
     let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
     let prompt = Prompt {
-        change: overrides::for_turn(&call.session, &config, params.overrides)?,
+        change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: None,
         output_schema: params.output_schema.as_ref().map(Json::from),

@@ -174,7 +174,8 @@ fn anchor(paths: &mut Value, folder: &Path, connection: &Connection) {
     match paths {
         Value::Array(paths) => paths.iter_mut().for_each(|path| anchor(path, folder, connection)),
         Value::String(path) if !path.trim().is_empty() => {
-            *path = connection.resolve_from(folder, path).to_string_lossy().into_owned();
+            let (folder, rest) = folder.parent().zip(path.strip_prefix("../")).unwrap_or((folder, path));
+            *path = connection.resolve_from(folder, rest).to_string_lossy().into_owned();
         }
         _ => {}
     }

@@ -13,15 +13,13 @@ pub fn is_same(one: &Value, other: &Value) -> bool {
     meaning(one) == meaning(other)
 }
 
-/// Gives `new` one element a line if `old` has several lines.
+/// Elements keep their spelling too. `new` gets one a line if `old` has several lines.
 pub fn lay_out_like(old: &Array, new: &mut Array) {
     let text = |raw: Option<&RawString>| raw.and_then(RawString::as_str).unwrap_or_default().to_owned();
     let mut gaps: Vec<String> = old.iter().map(|item| text(item.decor().prefix())).collect();
     let last_suffix = old.iter().last().map(|item| text(item.decor().suffix())).unwrap_or_default();
     gaps.push(last_suffix + &text(Some(old.trailing())));
-    if !gaps.iter().any(|gap| gap.contains('\n')) {
-        return;
-    }
+    let is_one_line = !gaps.iter().any(|gap| gap.contains('\n'));
     // A gap is the rest of one element's line, and then what leads up to the next.
     let gaps: Vec<(&str, &str)> = gaps.iter().map(|gap| gap.split_once('\n').unwrap_or_default()).collect();
     let indent = gaps[0].1.rsplit('\n').next().filter(|_| !old.is_empty()).unwrap_or("  ");
@@ -33,6 +31,9 @@ pub fn lay_out_like(old: &Array, new: &mut Array) {
         let (lead, end) = kept.map_or((indent, ""), |(index, _)| (gaps[index].1, gaps[index + 1].0));
         *item = kept.map_or(&*item, |(_, old)| old).clone().decorated(format!("{line_end}\n{lead}"), "");
         line_end = end;
+    }
+    if is_one_line {
+        return new.fmt();
     }
     new.set_trailing_comma(true);
     new.set_trailing(format!("{line_end}\n{}", gaps[old.len()].1));

@@ -22,6 +22,11 @@ enum Style {
 
 /// `text` with `value` at `path`, or without that key if `value` is null.
 pub fn edited(text: &str, path: &[&str], value: &Json, strategy: MergeStrategy) -> Result<String, String> {
+    let is_plain = !value.is_null() && !value.is_object() && !value.is_array();
+    // Removing the table first keeps the comments in it.
+    if is_plain && toml_edit::Document::parse(text).is_ok_and(|it| holds_table(it.as_item(), path)) {
+        return edited(&edited(text, path, &Json::Null, strategy)?, path, value, strategy);
+    }
     let (preamble, body) = text.split_at(preamble_length(text));
     let mut document: DocumentMut = body.parse().map_err(|error: toml_edit::TomlError| error.message().to_owned())?;
     // No text holds its own hash.
@@ -30,6 +35,10 @@ pub fn edited(text: &str, path: &[&str], value: &Json, strategy: MergeStrategy) 
     let body: String = document.to_string().split_inclusive('\n').filter(|it| !it.contains(&editor.doomed)).collect();
     let separator = if preamble.is_empty() || preamble.ends_with('\n') { "" } else { "\n" };
     Ok(format!("{preamble}{separator}{body}"))
+}
+
+fn holds_table(root: &Item, path: &[&str]) -> bool {
+    path.iter().try_fold(root, |item, key| item.get(key)).is_some_and(|item| !item.is_value())
 }
 
 /// Comments at the top that belong to no key, such as `#:schema`. A new key must not go above them.
@@ -55,7 +64,7 @@ impl Editor {
             [key, rest @ ..] => (key, rest),
         };
         if !table.contains_key(key) && !value.is_null() {
-            table.insert(key, new_table(style, true));
+            insert(table, style, key, new_table(style, true));
         }
         match table.get_mut(key).map(|item| table_of(item, style)) {
             Some(Some((table, style))) => self.descend(table, style, rest, value),
@@ -71,7 +80,7 @@ impl Editor {
             (Some(item), Json::Null) => self.doom(item),
             (None, Json::Object(_)) => {
                 let is_parent = value.as_object().is_some_and(|it| !it.is_empty() && it.values().all(Json::is_object));
-                table.insert(key, new_table(style, is_parent));
+                insert(table, style, key, new_table(style, is_parent));
                 return self.set(table, style, key, value);
             }
             (Some(item), Json::Object(entries)) if item.is_table_like() => {
@@ -94,15 +103,7 @@ impl Editor {
                 }
             }
             (Some(Item::Value(old)), _) => replace(old, to_toml(value)?),
-            (_, _) => {
-                let value = to_toml(value)?;
-                table.insert(key, Item::Value(value));
-                // A key that was a table's header has no space before its `=`.
-                table.key_mut(key).into_iter().for_each(|mut key| key.fmt());
-                if style == Style::Inline {
-                    table.fmt();
-                }
-            }
+            _ => insert(table, style, key, Item::Value(to_toml(value)?)),
         }
         Ok(())
     }
@@ -131,9 +132,25 @@ impl Editor {
     }
 }
 
+fn insert(table: &mut dyn TableLike, style: Style, key: &str, item: Item) {
+    table.insert(key, item);
+    // The space before an inline table's `}` belongs to what was its last value.
+    if style == Style::Inline {
+        respace(table);
+    }
+}
+
+fn respace(table: &mut dyn TableLike) {
+    for value in table.iter_mut().filter_map(|(_, item)| item.as_value_mut()) {
+        if value.decor().suffix().and_then(|it| it.as_str()).is_some_and(|it| it.trim_matches(' ').is_empty()) {
+            value.decor_mut().clear();
+        }
+    }
+}
+
 fn remove_inline(table: &mut dyn TableLike, key: &str) {
     table.remove(key);
-    table.fmt();
+    respace(table);
 }
 
 /// An implicit table has no header of its own while it holds only tables.

@@ -3,7 +3,9 @@
 mod environment;
 mod errors;
 mod layers;
+mod projects;
 mod providers;
+mod writing;
 
 use std::{fs, path::PathBuf, sync::Arc};
 

@@ -13,6 +13,7 @@ use rookery_persistence::{Log, Result, Store};
 use rookery_protocol::{
     Comparison, ComparisonNode, SandboxKind, SchedulerStatus, Thread, ThreadNode, ThreadStatus, UnsubscribeStatus,
 };
+use rookery_providers::Providers;
 use rookery_tools::Tools;
 use tokio::{
     task::JoinHandle,
@@ -53,6 +54,10 @@ impl Agents {
 
     pub fn store(&self) -> &Store {
         &self.services.store
+    }
+
+    pub fn providers(&self) -> &Providers {
+        &self.services.providers
     }
 
     pub fn sandbox(&self) -> SandboxKind {

@@ -9,13 +9,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rookery_domain::{Access, Environment, Sandbox, Secret, Settings, SettingsChange};
+use rookery_domain::{Access, Environment, Network, Sandbox, Settings, SettingsChange};
 use rookery_protocol::SandboxMode;
 
 use crate::{
     ConfigError, FolderSetup,
     connection::Connection,
-    credentials::StoredKey,
+    credentials::{AccountInUse, Credentials, LoginSettings},
     environment::{EnvironmentPolicy, ProviderKeys},
     file::{read_text, unreadable},
     lookup::Lookup,
@@ -34,7 +34,7 @@ pub struct Config {
     /// The latest ones that were made from this one, with a project's layers.
     pub(crate) in_projects: Mutex<VecDeque<Arc<Config>>>,
     connection: Arc<Connection>,
-    stored_key: StoredKey,
+    credentials: Credentials,
     defaults: ThreadDefaults,
     thread_change: SettingsChange,
     instructions_file: Option<PathBuf>,
@@ -101,8 +101,27 @@ impl Config {
 
     /// What a turn needs to call `provider` and to run commands.
     pub fn access(&self, provider: &str) -> Result<Access, ConfigError> {
-        let endpoint = self.provider(provider)?.endpoint(&self.connection, &self.stored_key)?;
+        let endpoint = self.provider(provider)?.endpoint(&self.connection, &self.credentials)?;
         Ok(Access { endpoint, environment: self.environment() })
+    }
+
+    /// What `provider` is called with, unless it takes no key.
+    pub fn account(&self, provider: &str) -> Result<Option<AccountInUse>, ConfigError> {
+        let provider = self.provider(provider)?;
+        let endpoint = provider.endpoint(&self.connection, &self.credentials)?;
+        Ok(self.credentials.describe(&endpoint, &self.connection, provider.secret_variables()))
+    }
+
+    pub fn takes_openai_auth(&self, provider: &str) -> Result<bool, ConfigError> {
+        self.provider(provider).map(Provider::takes_openai_auth)
+    }
+
+    pub fn login_settings(&self) -> &LoginSettings {
+        &self.credentials.settings
+    }
+
+    pub fn network(&self) -> Network {
+        self.connection.network()
     }
 
     pub fn environment(&self) -> Arc<Environment> {
@@ -138,7 +157,7 @@ impl Config {
 
     /// `all` is every layer merged, and `requested` the part of it that the request asked for.
     pub(crate) fn read(all: &Lookup, requested: &Lookup, stack: &Stack) -> Result<Self, ConfigError> {
-        let (connection, stored_key) = (&stack.connection, &stack.stored_key);
+        let connection = &stack.connection;
         let defaults = ThreadDefaults::read(all, connection)?;
         let agents = all.get("agents").table()?;
         let count = |key: &str| agents.get(key).value::<u8>("a whole number from 0 to 255");
@@ -148,7 +167,7 @@ impl Config {
             stack: stack.clone(),
             in_projects: Mutex::default(),
             connection: connection.clone(),
-            stored_key: stored_key.clone(),
+            credentials: Credentials::read(all, &stack.stored)?,
             thread_change: defaults.named_in(requested),
             defaults,
             instructions_file: all.get("model_instructions_file").text()?.map(|path| connection.resolve(&path)),
@@ -175,7 +194,7 @@ impl Config {
 
     fn provider_keys(&self) -> ProviderKeys<'_> {
         let names = self.providers.values().flat_map(Provider::secret_variables);
-        let stored = self.stored_key.iter().flatten().map(Secret::expose);
+        let stored = self.credentials.secrets();
         ProviderKeys::new(&self.connection, names, self.providers.values().flat_map(Provider::secrets).chain(stored))
     }
 }

@@ -11,10 +11,13 @@ use std::{
 use parking_lot::Mutex;
 use rookery_domain::{Endpoint, Environment, Network, Secret};
 
+use crate::Supplied;
+
 pub struct Connection {
     pub home: PathBuf,
     pub variables: BTreeMap<OsString, OsString>,
     pub umask: Option<u32>,
+    pub supplied: Mutex<Option<Supplied>>,
     pub endpoints: Pool<Endpoint>,
     pub environments: Pool<Environment>,
 }
@@ -22,7 +25,7 @@ pub struct Connection {
 impl Connection {
     pub fn new(home: PathBuf, variables: Vec<(OsString, OsString)>, umask: Option<u32>) -> Self {
         let variables = variables.into_iter().collect();
-        Self { home, variables, umask, endpoints: Pool::new(), environments: Pool::new() }
+        Self { home, variables, umask, supplied: Mutex::default(), endpoints: Pool::new(), environments: Pool::new() }
     }
 
     /// An empty variable counts as not set.

@@ -1,9 +1,9 @@
 //! Reads and replaces the small text files that configuration lives in.
 
 use std::{
-    fs::{self, File},
+    fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{MetadataExt, fchown},
+    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
@@ -70,31 +70,63 @@ fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Replaces a file of `home` in one durable step. Links to it, its owner and its mode stay; a new one is private.
 pub fn replace(home: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let mode = fs::metadata(path).map_or_else(|_| private(), |old| old.permissions());
+    if mode.readonly() {
+        return Err(io::Error::other("it is read-only"));
+    }
+    replace_with_mode(home, path, bytes, &mode)
+}
+
+/// As [`replace`], but the file becomes private whatever it was.
+pub fn replace_secret(home: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace_with_mode(home, path, bytes, &private())
+}
+
+/// Removes the file that `path` leads to, if there is one. Links to it stay.
+pub fn remove(path: &Path) -> io::Result<()> {
+    let target = end_of_links(path)?;
+    match fs::remove_file(&target) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        Err(error) if error.kind() == ErrorKind::ResourceBusy => File::create(target)?.sync_all(),
+        removed => removed.and_then(|()| File::open(target.parent().ok_or(ErrorKind::InvalidInput)?)?.sync_all()),
+    }
+}
+
+fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: &Permissions) -> io::Result<()> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(io::Error::other(format!("it would be larger than {} MiB", MAX_BYTES >> 20)));
     }
     let target = end_of_links(path)?;
     let folder = target.parent().ok_or(ErrorKind::InvalidInput)?;
     let old = fs::metadata(&target).ok();
-    if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
-        return Err(io::Error::other("it is read-only"));
-    }
-    let stage_in = |staging: &Path| {
-        let mut copy = NamedTempFile::new_in(staging)?;
-        copy.write_all(bytes)?;
+    let fill = |mut file: &File| {
         if let Some(old) = &old {
             // Only root can give a file away, and only root would otherwise take it.
-            let _ = fchown(copy.as_file(), Some(old.uid()), Some(old.gid()));
-            copy.as_file().set_permissions(old.permissions())?;
+            let _ = fchown(file, Some(old.uid()), Some(old.gid()));
         }
-        copy.as_file().sync_all()?;
+        file.set_permissions(mode.clone())?;
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        file.sync_all()
+    };
+    let stage_in = |staging: &Path| {
+        let copy = NamedTempFile::new_in(staging)?;
+        fill(copy.as_file())?;
         copy.persist(&target).map(drop).map_err(io::Error::from)
     };
-    match stage_in(&home.join(STAGING_FOLDER)) {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices) => stage_in(folder)?,
-        outcome => outcome?,
+    let staged = match stage_in(&home.join(STAGING_FOLDER)) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::CrossesDevices) => stage_in(folder),
+        staged => staged,
+    };
+    match staged {
+        // A file that is mounted on its own, as into a container, can only be written over.
+        Err(error) if error.kind() == ErrorKind::ResourceBusy => fill(&File::options().write(true).open(&target)?),
+        staged => staged.and_then(|()| File::open(folder)?.sync_all()),
     }
-    File::open(folder)?.sync_all()
+}
+
+fn private() -> Permissions {
+    Permissions::from_mode(0o600)
 }
 
 /// Where `path` leads, even if nothing is there yet.

@@ -25,7 +25,9 @@ mod workspace;
 mod write;
 
 pub use config::Config;
+pub use credentials::{AccountInUse, CredentialFiles, LoginMethod, LoginSettings, Supplied};
 pub use error::{ConfigError, Origin};
+pub use provider::OPENAI;
 pub use settings::api_service_tier;
 pub use source::Source;
 pub use workspace::{FolderSetup, PROJECT_FILE};

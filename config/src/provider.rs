@@ -9,16 +9,15 @@ use std::{
 
 use rookery_domain::{Dialect, Endpoint, Secret, WireApi};
 
-use crate::{ConfigError, connection::Connection, credentials::StoredKey, lookup::Lookup};
+use crate::{ConfigError, connection::Connection, credentials::Credentials, lookup::Lookup};
 
 pub const OPENAI: &str = "openai";
-const OPENAI_URL: &str = "https://api.openai.com/v1";
-const OPENAI_KEY_VARIABLES: [&str; 2] = ["CODEX_API_KEY", "OPENAI_API_KEY"];
+pub const OPENAI_URL: &str = "https://api.openai.com/v1";
 const OPENAI_HEADER_VARIABLES: [(&str, &str); 2] =
     [("OpenAI-Organization", "OPENAI_ORGANIZATION"), ("OpenAI-Project", "OPENAI_PROJECT")];
 const DEFAULT_MAX_RETRIES: u32 = 5;
 const DEFAULT_IDLE_TIMEOUT: Duration = Duration::from_secs(300);
-const EXPECTED_URL: &str = "an http:// or https:// URL with no query (that goes in `query_params`)";
+pub const EXPECTED_URL: &str = "an http:// or https:// URL with no query (that goes in `query_params`)";
 
 pub struct Provider {
     id: String,
@@ -81,15 +80,19 @@ impl Provider {
         })
     }
 
-    pub fn endpoint(&self, connection: &Connection, stored_key: &StoredKey) -> Result<Arc<Endpoint>, ConfigError> {
+    pub fn endpoint(&self, connection: &Connection, credentials: &Credentials) -> Result<Arc<Endpoint>, ConfigError> {
         let build = || {
+            let base_url = self.base_url.clone()?;
+            let (login, backend) =
+                credentials.login(connection, &base_url).filter(|_| self.takes_openai_auth()).unzip();
             Ok(connection.endpoints.share(Endpoint {
                 provider: self.id.clone(),
                 wire_api: self.wire_api.clone()?,
                 dialect: Dialect::Plain,
-                base_url: self.base_url.clone()?,
+                base_url: backend.unwrap_or(base_url),
                 query: self.query.clone(),
-                key: self.key(connection, stored_key)?,
+                key: if login.is_some() { None } else { self.key(connection, credentials)? },
+                login,
                 headers: self.all_headers(connection),
                 network: connection.network(),
                 max_retries: self.max_retries,
@@ -97,6 +100,11 @@ impl Provider {
             }))
         };
         self.endpoint.get_or_init(build).clone()
+    }
+
+    /// Whether it is called with what the user logs in to OpenAI with.
+    pub fn takes_openai_auth(&self) -> bool {
+        self.uses_openai_key && self.env_key.is_none() && self.bearer_token.is_none()
     }
 
     /// The environment variables that hold this provider's credentials.
@@ -111,28 +119,21 @@ impl Provider {
         credentials.map(|(_, value)| value.as_str()).chain(self.bearer_token.as_deref())
     }
 
-    fn key(&self, connection: &Connection, stored_key: &StoredKey) -> Result<Option<Secret>, ConfigError> {
+    fn key(&self, connection: &Connection, credentials: &Credentials) -> Result<Option<Secret>, ConfigError> {
         let from_variable = self.env_key.as_deref().and_then(|name| connection.text(name));
         if let Some(key) = from_variable.or_else(|| self.bearer_token.clone()) {
             return Ok(Some(Secret::new(key.trim())));
         }
-        let remedy = if let Some(name) = &self.env_key {
-            self.how_to_set(name)
-        } else if self.uses_openai_key {
-            if let Some(key) = OPENAI_KEY_VARIABLES.iter().find_map(|name| connection.text(name)) {
-                return Ok(Some(Secret::new(key)));
-            }
-            if let Some(key) = stored_key.clone()? {
-                return Ok(Some(key));
-            }
-            format!(
-                "set the environment variable OPENAI_API_KEY or CODEX_API_KEY, or put OPENAI_API_KEY in {}",
-                connection.home.join("auth.json").display()
-            )
-        } else {
-            return Ok(None);
-        };
-        Err(ConfigError::MissingKey { provider: self.id.clone(), remedy })
+        if self.id != OPENAI
+            && let Some(key) = credentials.stored_key(&self.id)?
+        {
+            return Ok(Some(key));
+        }
+        match &self.env_key {
+            Some(name) => Err(ConfigError::MissingKey { provider: self.id.clone(), remedy: self.how_to_set(name) }),
+            None if self.uses_openai_key => credentials.openai_key(connection, &self.id).map(Some),
+            None => Ok(None),
+        }
     }
 
     fn how_to_set(&self, variable: &str) -> String {
@@ -156,7 +157,7 @@ impl Provider {
     }
 }
 
-fn base_url(text: &str) -> Option<String> {
+pub fn base_url(text: &str) -> Option<String> {
     let url = text.trim().trim_end_matches('/');
     let (scheme, rest) = url.split_once("://")?;
     let is_web = scheme.eq_ignore_ascii_case("http") || scheme.eq_ignore_ascii_case("https");

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::{
     Config, ConfigError,
     connection::Connection,
-    credentials,
+    credentials::{Inputs, Supplied},
     file::read_text,
     layer::Node,
     requirements::Requirements,
@@ -20,7 +20,6 @@ use crate::{
 pub struct Source {
     pub(crate) connection: Arc<Connection>,
     pub(crate) config_path: PathBuf,
-    auth_path: PathBuf,
     flags: Arc<Node>,
     latest: Mutex<Option<Arc<Snapshot>>>,
 }
@@ -28,7 +27,7 @@ pub struct Source {
 /// The files as they were last read, and what follows from them.
 struct Snapshot {
     config_text: Option<String>,
-    auth_text: Result<Option<String>, ConfigError>,
+    credentials: Inputs,
     stack: Stack,
     /// An error here need not be one for a request that overrides the wrong value.
     without_request: Result<Arc<Config>, ConfigError>,
@@ -44,7 +43,6 @@ impl Source {
     ) -> Result<Self, ConfigError> {
         Ok(Self {
             config_path: home.join(FILE_NAME),
-            auth_path: home.join("auth.json"),
             connection: Arc::new(Connection::new(home, env, umask)),
             flags: Arc::new(Node::from_flags(overrides)?),
             latest: Mutex::default(),
@@ -65,6 +63,16 @@ impl Source {
         Ok(Requirements::read(&self.connection.home)?.describe())
     }
 
+    /// The login that the client supplies.
+    pub fn supplied(&self) -> Option<Supplied> {
+        self.connection.supplied.lock().clone()
+    }
+
+    /// Returns the login that this replaces.
+    pub fn supply(&self, login: Option<Supplied>) -> Option<Supplied> {
+        std::mem::replace(&mut self.connection.supplied.lock(), login)
+    }
+
     /// The layers as they are now, whether or not their values are right.
     pub(crate) fn stack(&self) -> Result<Stack, ConfigError> {
         Ok(self.snapshot()?.stack.clone())
@@ -72,22 +80,22 @@ impl Source {
 
     /// Compares contents, because two quick edits can leave the same size and timestamp.
     fn snapshot(&self) -> Result<Arc<Snapshot>, ConfigError> {
-        let (config_text, auth_text) = (read_text(&self.config_path)?, read_text(&self.auth_path));
+        let (config_text, credentials) = (read_text(&self.config_path)?, Inputs::read(&self.connection));
         let requirements = Requirements::read(&self.connection.home)?;
         let latest = self.latest.lock().clone().filter(|it| *it.stack.requirements == requirements);
-        if let Some(latest) = latest.filter(|it| it.config_text == config_text && it.auth_text == auth_text) {
+        if let Some(latest) = latest.filter(|it| it.config_text == config_text && it.credentials == credentials) {
             return Ok(latest);
         }
         let stack = Stack {
             connection: self.connection.clone(),
-            stored_key: auth_text.clone().and_then(|text| credentials::parse(&self.auth_path, text.as_deref())),
+            stored: credentials.parse(),
             requirements: Arc::new(requirements),
             file: Arc::new(Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default())?),
             projects: Arc::default(),
             flags: self.flags.clone(),
             request: Arc::new(Node::empty()),
         };
-        let snapshot = Arc::new(Snapshot { config_text, auth_text, without_request: stack.config(), stack });
+        let snapshot = Arc::new(Snapshot { config_text, credentials, without_request: stack.config(), stack });
         *self.latest.lock() = Some(snapshot.clone());
         Ok(snapshot)
     }

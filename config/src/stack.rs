@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
-    Config, ConfigError, connection::Connection, credentials::StoredKey, layer::Node, lookup::Lookup,
+    Config, ConfigError, connection::Connection, credentials::Stored, layer::Node, lookup::Lookup,
     project::ProjectLayer, requirements::Requirements,
 };
 
@@ -13,7 +13,7 @@ pub const FILE_NAME: &str = "config.toml";
 #[derive(Clone)]
 pub struct Stack {
     pub connection: Arc<Connection>,
-    pub stored_key: StoredKey,
+    pub stored: Arc<Stored>,
     pub requirements: Arc<Requirements>,
     /// The user's file, which holds the profiles too.
     pub file: Arc<Node>,

@@ -20,6 +20,8 @@ pub struct Endpoint {
     pub query: Vec<(String, String)>,
     /// Sent as a bearer token, or as the Messages API wants it.
     pub key: Option<Secret>,
+    /// Stands in for a key.
+    pub login: Option<crate::Login>,
     pub headers: Vec<(String, Secret)>,
     pub network: Network,
     /// How often a failed call is sent again.

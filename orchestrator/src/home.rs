@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use rookery_config::CredentialFiles;
 use rookery_tools::HostPaths;
 
 #[derive(Debug, Clone)]
@@ -31,9 +32,9 @@ impl Home {
 
     pub fn for_tools(&self) -> HostPaths {
         let journals = self.own("patches");
-        let credentials = ["auth.json", "config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));
+        let credentials = ["config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));
         let own = [self.store(), self.logs(), self.host(), self.own("checkpoints"), journals.clone()];
-        let secrets = credentials.into_iter().chain(own).collect();
+        let secrets = CredentialFiles::in_home(&self.0).paths().into_iter().chain(credentials).chain(own).collect();
         HostPaths { home: self.0.clone(), secrets, journals, workspaces: self.0.join("rookery") }
     }
 

@@ -1,5 +1,6 @@
 //! The host, which routes each connection's requests to the actors, and the command line.
 
+mod account;
 mod cli;
 mod connection;
 mod home;

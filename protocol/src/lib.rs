@@ -3,6 +3,7 @@
 //! This crate does no I/O and knows nothing of how threads are stored or run. Optional fields are written as
 //! `null`, never left out, because strict clients wait for them; only Rookery's own additions are omitted.
 
+mod account;
 mod approval;
 pub mod attach;
 mod collab;
@@ -23,6 +24,7 @@ mod thread;
 mod thread_pages;
 mod turn;
 
+pub use account::*;
 pub use approval::*;
 pub use collab::*;
 pub use comparison::*;

@@ -36,6 +36,10 @@ macro_rules! requests {
 
 requests! {
     "initialize": InitializeParams => InitializeResponse,
+    "account/read": AccountReadParams => AccountReadResponse,
+    "account/login/start": LoginStartParams => LoginStartResponse,
+    "account/login/cancel": LoginCancelParams => LoginCancelResponse,
+    "account/logout": LogoutParams => Empty,
     "thread/start": ThreadStartParams => ThreadOpenResponse,
     "thread/resume": ThreadResumeParams[thread_id] => ThreadOpenResponse,
     "thread/fork": ThreadForkParams[thread_id] => ThreadOpenResponse,

@@ -29,6 +29,8 @@ macro_rules! notifications {
 }
 
 notifications! {
+    "account/updated" => AccountUpdated(crate::AccountUpdatedNotification),
+    "account/login/completed" => LoginCompleted(crate::LoginCompletedNotification),
     "thread/started" => ThreadStarted(Box<ThreadStartedNotification>),
     "thread/status/changed" => ThreadStatusChanged(ThreadStatusNotification),
     "thread/name/updated" => ThreadNameUpdated(ThreadNameNotification),

@@ -50,6 +50,11 @@ impl Failure {
         failure
     }
 
+    /// Whether this came from [`refused`](Self::refused) with status 401. Other refusals of its kind are not the token's fault.
+    pub(crate) fn rejects_credentials(&self) -> bool {
+        self.error.message.starts_with("HTTP 401")
+    }
+
     /// An error in a response that began well.
     pub(crate) fn reported(error: &[u8]) -> Self {
         let report = Report::read(error);

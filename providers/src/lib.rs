@@ -4,6 +4,7 @@
 //! certificates from the call's [`Endpoint`].
 
 mod allowance;
+mod auth;
 mod failure;
 mod http;
 mod items;
@@ -17,6 +18,7 @@ mod transcript;
 mod wire;
 
 pub use allowance::{Allowance, PlanWindow, Window};
+pub use auth::{DeviceCode, SignIn, revoke};
 pub use failure::Failure;
 pub use http::{Fetch, Fetched};
 pub use models::{KnownModel, known_models};
@@ -44,6 +46,7 @@ pub struct Call<'a> {
 #[derive(Default)]
 pub struct Providers {
     pools: http::Pools,
+    renewal: auth::Renewal,
 }
 
 impl Providers {
@@ -53,6 +56,12 @@ impl Providers {
         let wire = wire::of(endpoint.wire_api);
         let (body, decoder) = (wire.body(&call), wire.decoder(&call));
         drop(call);
+        if let Some(login) = &endpoint.login {
+            let body = &body;
+            let post = |to| async move { http::post(&self.pools, &to, wire.path(), body.clone(), heard).await };
+            let (response, endpoint) = Box::pin(self.with_login(endpoint, login, post)).await?;
+            return Ok(ModelStream::new(response, decoder, &endpoint));
+        }
         // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
         match Box::pin(http::post(&self.pools, endpoint, wire.path(), body, heard)).await {
             Ok(response) => Ok(ModelStream::new(response, decoder, endpoint)),

@@ -2,6 +2,7 @@
 
 #![cfg(test)]
 
+mod accounts;
 mod approvals;
 mod bad_input;
 mod compare_command;

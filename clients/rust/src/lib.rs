@@ -1,5 +1,6 @@
 //! A Rust client of the host, and the front ends built on it.
 
+pub mod account;
 mod attach;
 mod client;
 pub mod compare;

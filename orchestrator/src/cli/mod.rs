@@ -8,7 +8,7 @@ use std::{error::Error, path::PathBuf, process::ExitCode};
 use clap::{Arg, ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{compare, exec, status, stdio, store, terminal, threads};
+use rookery_client::{account, compare, exec, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{home::Home, host};
@@ -72,6 +72,21 @@ enum Command {
         #[command(flatten)]
         args: exec::Args,
     },
+    /// Sign in with ChatGPT, or store an API key
+    #[command(mut_args(Flags::reach_subcommands))]
+    Login {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: account::LoginArgs,
+    },
+    /// Remove a stored login or key
+    Logout {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: account::LogoutArgs,
+    },
     /// Show the host's supervision tree, queues and store
     Status(status::Args),
     /// Verify, export, import or shrink the store of threads
@@ -119,6 +134,12 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Exec { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::Login { flags, args }) => {
+            return invoke(process, flags)?.with_client(|client| account::login(args, client));
+        }
+        Some(Command::Logout { flags, args }) => {
+            return invoke(process, flags)?.with_client(|client| account::logout(args, client));
         }
         Some(Command::Store(command)) => {
             return invoke(process, Flags::default())?.with_client(|client| store::run(command, client));

@@ -7,7 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rookery_actors::{Outbox, Peer, Reply};
+use rookery_actors::{Outbox, Peer, Questions, Reply};
 use rookery_config::{Config, ConfigError, Source};
 use rookery_domain::{ThreadId, policy::Answer};
 use rookery_protocol::{
@@ -18,7 +18,7 @@ use rookery_protocol::{
 use serde_json::{Map, Value};
 use tokio::sync::{Semaphore, oneshot};
 
-use crate::{host::Host, methods};
+use crate::{account::Logins, host::Host, methods};
 
 const MAX_REQUESTS_IN_FLIGHT: usize = 4096;
 /// A longer request counts as several, so that those in flight hold 256 MiB at most.
@@ -34,6 +34,8 @@ pub struct Session {
     /// Set by `initialize`.
     pub peer: OnceLock<Arc<Peer>>,
     pub transfers: methods::Transfers,
+    pub logins: Logins,
+    pub questions: Questions,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
@@ -47,10 +49,13 @@ pub struct Session {
 impl Session {
     pub fn new(host: Arc<Host>, hello: Hello) -> Result<Self, ConfigError> {
         let env = hello.env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let outbox = Arc::<Outbox>::default();
         Ok(Self {
             config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?,
             host,
-            outbox: Arc::default(),
+            logins: Logins::default(),
+            questions: Questions::new(outbox.clone()),
+            outbox,
             peer: OnceLock::new(),
             transfers: methods::Transfers::default(),
             cwd: hello.cwd,
@@ -81,7 +86,8 @@ impl Session {
                     self.host.agents.answer(peer, id, response.map_or(Answer::No, |it| it.decision.into()));
                 }
             }
-            Ok(Message::Response { .. } | Message::Notification { .. }) => {}
+            Ok(Message::Response { id: RequestId::String(id), outcome }) => self.questions.answer(&id, outcome.ok()),
+            Ok(Message::Notification { .. }) => {}
             Err(Malformed { id, error }) => self.outbox.push(rpc::error_line(id.as_ref(), &error)),
         }
     }
@@ -118,6 +124,9 @@ impl Session {
         if let Some(peer) = self.peer.get() {
             self.host.agents.disconnect(peer);
         }
+        self.logins.pending.abandon();
+        self.config.supply(None);
+        self.questions.close();
         self.outbox.close();
     }
 

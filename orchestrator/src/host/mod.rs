@@ -109,6 +109,7 @@ async fn serve(home: Home, tenure: &Tenure, store: Store, tools: Tools) -> Outco
     drop(listener);
     connections.shutdown().await;
     let _ = timeout(GRACE, host.agents.come_to_rest()).await;
+    let _ = timeout(GRACE, host.agents.providers().finish_renewal()).await;
     tenure.exit_if_lost();
     let _ = timeout(GRACE, store.close()).await;
     Ok(())

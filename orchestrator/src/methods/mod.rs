@@ -1,5 +1,6 @@
 //! From a method's name to its handler.
 
+mod account;
 mod comparisons;
 mod config;
 #[cfg(all(feature = "faults", debug_assertions))]
@@ -51,6 +52,10 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         };
     }
     routes! {
+        AccountReadParams => account::read,
+        LoginStartParams => account::start_login,
+        LoginCancelParams => account::cancel_login,
+        LogoutParams => account::logout,
         ThreadStartParams => threads::start,
         ThreadResumeParams => threads::resume,
         ThreadForkParams => threads::fork,

@@ -34,6 +34,7 @@ impl Caller {
             query: Vec::new(),
             key: Some(Secret::new("sk-test-key")),
             headers: Vec::new(),
+            login: None,
             network: Network::default(),
             max_retries: 0,
             idle_timeout: Duration::from_secs(60),

@@ -34,6 +34,8 @@ impl Folder {
     }
 
     /// In no order. One thread at a time may list an open folder.
+    // Inlined, its buffer would be part of every frame of a recursive walk.
+    #[inline(never)]
     pub fn list(&self) -> io::Result<Vec<(OsString, Kind)>> {
         at::seek(&self.0, SeekFrom::Start(0))?;
         let mut buffer = [MaybeUninit::uninit(); LISTING_BYTES];

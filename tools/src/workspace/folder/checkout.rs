@@ -1,4 +1,7 @@
 //! Writes a recorded tree into an empty folder.
+//!
+//! A file that the origin still has keeps its time of modification. So git can take it for unchanged without reading
+//! it or running a filter, and copied build output stays fresh.
 
 use std::{
     ffi::OsString,
@@ -28,7 +31,7 @@ const MAX_THREADS: usize = 4;
 const MANY_FILES: usize = 500;
 const MAX_WAIT: Duration = Duration::from_millis(50);
 
-/// The files of one folder.
+/// A folder, from the root, and its files.
 type Job<'a> = (PathBuf, Vec<&'a mut Node>);
 
 pub fn load(objects: &mut Objects, tree: Id) -> Result<Node> {
@@ -44,13 +47,23 @@ fn load_entry(objects: &mut Objects, name: OsString, entry: Entry) -> Result<Nod
     Ok(node)
 }
 
+/// Gives each file of `tree` the stamp under which the origin was `known` to have the same file.
+pub fn take_stamps(tree: &mut Node, known: &Node) {
+    tree.stamp = if tree.entry == known.entry { known.stamp } else { 0 };
+    for child in &mut tree.children {
+        if let Ok(position) = known.children.binary_search_by(|known| known.name.cmp(&child.name)) {
+            take_stamps(child, &known.children[position]);
+        }
+    }
+}
+
 /// For a large tree, gives what a checkpoint would learn of it, so that the first one reads no file.
-pub fn write(shared: &Shared, root: &Path, mut tree: Node) -> Result<Option<Node>> {
+pub fn write(shared: &Shared, origin: &Path, root: &Path, mut tree: Node) -> Result<Option<Node>> {
     let count = tree.count();
     let mut jobs = Vec::new();
-    make_folders(&Folder::open(root).at(root)?, root.to_owned(), &mut tree, &mut jobs)?;
+    make_folders(&Folder::open(root).at(root)?, PathBuf::new(), &mut tree, &mut jobs)?;
     let jobs = Mutex::new(jobs.into_iter());
-    let work = || run(shared, || jobs.lock().next());
+    let work = || run(shared, origin, root, || jobs.lock().next());
     let threads = thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS).min(count / MANY_FILES);
     let settled = thread::scope(|scope| {
         let helpers: Vec<_> =
@@ -82,12 +95,17 @@ fn make_folders<'a>(folder: &Folder, path: PathBuf, node: &'a mut Node, jobs: &m
 }
 
 /// Gives the time from which the stamps hold.
-fn run<'a>(shared: &Shared, next: impl Fn() -> Option<Job<'a>>) -> Result<SystemTime> {
+fn run<'a>(shared: &Shared, origin: &Path, root: &Path, next: impl Fn() -> Option<Job<'a>>) -> Result<SystemTime> {
     let (mut objects, mut settled) = (shared.objects()?, SystemTime::UNIX_EPOCH);
     while let Some((path, files)) = next() {
+        let (original, path) = (Folder::open(&origin.join(&path)).ok(), root.join(path));
         let folder = Folder::open(&path).at(&path)?;
         for node in files {
-            let status = write_file(&mut objects, &folder, node).or_else(|it| Err(it).at(&path.join(&node.name)))?;
+            let origin_stamp = std::mem::take(&mut node.stamp);
+            let original = original.as_ref().and_then(|original| original.status(&node.name).ok()?);
+            let modified = original.filter(|status| stamp(status) == origin_stamp).map(|status| status.modified);
+            let status =
+                write_file(&mut objects, &folder, node, modified).or_else(|it| Err(it).at(&path.join(&node.name)))?;
             if matches!(node.entry.kind, Kind::File(mode) if mode != status.mode) {
                 continue;
             }
@@ -98,12 +116,13 @@ fn run<'a>(shared: &Shared, next: impl Fn() -> Option<Job<'a>>) -> Result<System
     Ok(settled)
 }
 
-fn write_file(objects: &mut Objects, folder: &Folder, node: &Node) -> io::Result<Status> {
+fn write_file(objects: &mut Objects, folder: &Folder, node: &Node, modified: Option<Duration>) -> io::Result<Status> {
     let Kind::File(mode) = node.entry.kind else {
         folder.create_symlink(&node.name, &objects.content(node.entry.id).map_err(io::Error::other)?)?;
         return folder.status(&node.name)?.ok_or(io::ErrorKind::NotFound.into());
     };
     let file = folder.create_file(&node.name, mode)?;
     objects.copy_content(node.entry.id, &file).map_err(io::Error::other)?;
+    modified.map_or(Ok(()), |modified| file.set_modified(SystemTime::UNIX_EPOCH + modified))?;
     set_mode(&file, mode)
 }

@@ -60,14 +60,20 @@ impl Folder {
         let copy = copy.iter().map(|path| copy::checked(path)).collect::<Result<Vec<_>>>()?;
         let mut objects = self.shared.objects()?;
         let state = State { origin: from.root.clone(), from: Id::parse(&from.id)?, progress: None };
-        let tree = checkout::load(&mut objects, state.from)?;
+        let mut tree = checkout::load(&mut objects, state.from)?;
         state.write(&self.shared, self.name)?;
 
         let parent = OpenFolder::open_private(&self.shared.worktrees()).at(&self.shared.worktrees())?;
         let name = PathBuf::from(self.name.to_string());
         let top = parent.remove_tree(name.as_ref()).and_then(|()| parent.create_path(&name)).at(&self.path)?;
         let root = self.real_path()?;
-        let known = checkout::write(&self.shared, &root, tree)?;
+        let [origin_notes, own_notes] = [&from.root, &root].map(|root| Notes::of(&self.shared.root_notes(), root));
+        let user = self.shared.roots.with(&from.root, |origin| {
+            origin.known = origin.known.take().or_else(|| origin_notes.known());
+            origin.known.as_ref().inspect(|known| checkout::take_stamps(&mut tree, known));
+            origin_notes.user()
+        })?;
+        let known = checkout::write(&self.shared, &from.root, &root, tree)?;
         let mut notes = git::mirror(&from.root, &top).at(&from.root.join(git::GIT))?;
         for empty in objects.unrecorded(from)?.empty_folders {
             // A file may be there: the record also covers other moments.
@@ -78,8 +84,6 @@ impl Folder {
             notes.extend(copy::copy(&from.root, &path, &top, &barred)?);
         }
 
-        let [origin_notes, own_notes] = [&from.root, &root].map(|root| Notes::of(&self.shared.root_notes(), root));
-        let user = self.shared.roots.with(&from.root, |_| origin_notes.user())?;
         self.shared.roots.with(&root, |state| {
             (state.unsaved_effort, state.known) = (known.as_ref().map_or(0, |it| it.count() as u64), known);
             (state.latest, state.refused) = (None, None);

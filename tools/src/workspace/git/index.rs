@@ -6,16 +6,16 @@ use super::{Repository, config::Config, read};
 use crate::workspace::limits::{MAX_ENTRIES, MAX_GIT_INDEX_BYTES};
 
 /// An entry starts with ten 32-bit numbers from `stat`.
-pub const STATUS_BYTES: usize = 40;
+const STATUS_BYTES: usize = 40;
 const HAS_MORE_FLAGS: u16 = 0x4000;
 const MAX_PATH_BYTES: usize = 4096;
 
-pub fn hash_bytes(config: &Config) -> usize {
+fn hash_bytes(config: &Config) -> usize {
     if config.get("extensions.objectformat") == Some(b"sha256") { 32 } else { 20 }
 }
 
-/// Gives `visit` each entry's path and offset, and returns where the entries end. `None` is a damaged index.
-pub fn for_each_entry(index: &[u8], hash_bytes: usize, mut visit: impl FnMut(&[u8], usize)) -> Option<usize> {
+/// Gives `visit` each entry's path, and returns where the entries end. `None` is a damaged index.
+fn for_each_entry(index: &[u8], hash_bytes: usize, mut visit: impl FnMut(&[u8])) -> Option<usize> {
     let number = |at: usize| Some(u32::from_be_bytes(*index.get(at..)?.first_chunk()?));
     let version = number(4).filter(|version| index.starts_with(b"DIRC") && (2..=4).contains(version))?;
     let (mut start, mut path) = (12, Vec::new());
@@ -27,7 +27,7 @@ pub fn for_each_entry(index: &[u8], hash_bytes: usize, mut visit: impl FnMut(&[u
         let end = at + memchr::memchr(0, index.get(at..)?).filter(|length| kept + length <= MAX_PATH_BYTES)?;
         path.truncate(kept);
         path.extend_from_slice(&index[at..end]);
-        visit(&path, start);
+        visit(&path);
         start = if version == 4 { end + 1 } else { start + (end + 1 - start).next_multiple_of(8) };
     }
     Some(start)
@@ -46,8 +46,8 @@ fn varint(bytes: &[u8], at: &mut usize) -> Option<usize> {
     }
 }
 
-/// The name of the file that holds most entries of a split index. Its link is the first extension but for offsets.
-pub fn shared_index_name(index: &[u8], entries_end: usize, hash_bytes: usize) -> Option<String> {
+/// The name of the file that holds most entries of a split index.
+fn shared_index_name(index: &[u8], entries_end: usize, hash_bytes: usize) -> Option<String> {
     let mut rest = index.get(entries_end..)?;
     while let Some((signature, body)) = rest.split_first_chunk::<4>() {
         let (length, body) = body.split_first_chunk()?;
@@ -93,7 +93,7 @@ impl Tracked {
     /// Gives the name of the file's shared index, if it has one.
     fn add(&mut self, repository: &Repository, name: &str, hash_bytes: usize) -> Option<String> {
         let index = read(&repository.own.join(name), MAX_GIT_INDEX_BYTES)?;
-        let end = for_each_entry(&index, hash_bytes, |path, _| {
+        let end = for_each_entry(&index, hash_bytes, |path| {
             if self.paths.len() < 4 * MAX_ENTRIES && (self.text.len() as u64) < MAX_GIT_INDEX_BYTES {
                 self.paths.push(self.text.len()..self.text.len() + path.len());
                 self.text.extend_from_slice(path);

@@ -7,6 +7,7 @@ use std::{
     io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::Path,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use rookery_os::folder::{Folder, Kind, copy_content};
@@ -62,6 +63,8 @@ fn kept_settings(config: &Config) -> Vec<u8> {
     let kept = KEPT_SETTINGS.map(|(section, name)| Some((section, name, config.get(&format!("{section}.{name}"))?)));
     let version = u8::from(kept.iter().flatten().any(|(section, ..)| *section == "extensions"));
     let mut text = format!("[core]\n\trepositoryformatversion = {version}\n\tbare = false\n").into_bytes();
+    // The index is the origin's, and of what it says about a file only the size and the time of modification hold here.
+    text.extend(b"\tcheckstat = minimal\n\ttrustctime = false\n");
     for (section, name, value) in kept.into_iter().flatten() {
         text.extend(format!("[{section}]\n\t{name} = ").bytes());
         text.extend(quoted(value));
@@ -103,8 +106,8 @@ fn copy(from: &Folder, to: &Folder, name: &OsStr, depth: usize) -> io::Result<()
             let Some((source, status)) = if_readable(from.open_file(name))? else { return Ok(()) };
             let copy = to.create_file(name, 0o666)?;
             copy_content(&source, &copy)?;
-            // Git trusts an entry of the index only if it is older than the index.
-            copy.set_modified(std::time::UNIX_EPOCH + status.modified)
+            // Git trusts an entry of the index only if it is older than the index, and here it compares seconds.
+            copy.set_modified(UNIX_EPOCH + Duration::from_secs(status.modified.as_secs()))
         }
         Some(Kind::Folder) if depth < MAX_DEPTH => {
             let Some(from) = if_readable(from.child(name))? else { return Ok(()) };

@@ -30,6 +30,19 @@ fn git_shows_the_parents_head_and_changes() {
 }
 
 #[test]
+fn git_takes_a_filtered_file_for_unchanged_until_it_changes() {
+    let project = Project::repository(
+        "git config filter.upper.clean 'tr a-z A-Z'; echo 'a filter=upper' > .gitattributes
+         echo x | tee a b; touch -d 2020-01-01 a b; sleep 0.03",
+    );
+    let from = project.checkpoint();
+    assert_eq!(sh(project.fork(&from).path(), "git status --porcelain"), "");
+    assert_eq!(sh(project.fork(&from).path(), "echo y > a; git status --porcelain"), " M a\n");
+    project.sh("echo y > b; touch -d 2021-01-01 b; git commit -qm second b");
+    assert_eq!(sh(project.fork(&from).path(), "git status --porcelain"), " M b\n");
+}
+
+#[test]
 fn a_folder_has_the_files_of_its_checkpoint_and_set_up_is_not_work() {
     let mut project = Project::plain("echo 1 > a; mkdir cwd");
     let from = project.turn("echo 2 > a; touch later").before;

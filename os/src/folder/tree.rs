@@ -5,12 +5,13 @@ use std::{
     fs::{File, Permissions},
     io,
     mem::MaybeUninit,
+    os::fd::AsRawFd,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::Path,
 };
 
 use rustix::{
-    fs::{self as at, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom},
+    fs::{self as at, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom, StatxFlags},
     io::Errno,
 };
 
@@ -87,6 +88,33 @@ impl Folder {
         Ok(at::symlinkat(target, &self.0, single(name)?)?)
     }
 
+    /// Gives the entry `name` a second name, the same one, in `other`.
+    pub fn link_into(&self, name: &OsStr, other: &Self) -> io::Result<()> {
+        Ok(at::linkat(&self.0, single(name)?, &other.0, name, AtFlags::empty())?)
+    }
+
+    /// What an entry keeps when it is renamed: its inode, and its birth time since inodes are reused.
+    /// `None` for one that cannot be looked at, and for a file with several names.
+    pub fn identity(&self, name: &OsStr) -> Option<u128> {
+        let wanted = StatxFlags::TYPE | StatxFlags::NLINK | StatxFlags::INO | StatxFlags::BTIME;
+        let found = at::statx(&self.0, single(name).ok()?, AtFlags::SYMLINK_NOFOLLOW, wanted).ok()?;
+        let birth = (found.stx_btime.tv_sec as u64) << 30 | u64::from(found.stx_btime.tv_nsec);
+        let has_one_name =
+            found.stx_nlink == 1 || FileType::from_raw_mode(found.stx_mode.into()) == FileType::Directory;
+        has_one_name.then_some(u128::from(found.stx_ino) << 64 | u128::from(birth))
+    }
+
+    /// As [`child`](Self::child), after giving the owner all rights to it.
+    pub fn unlocked_child(&self, name: &OsStr) -> io::Result<Self> {
+        let is_locked = |status: &Status| status.kind == Kind::Folder && status.mode & 0o700 != 0o700;
+        if let Some(status) = self.status(name)?.filter(is_locked) {
+            // By its descriptor, since a change of mode by name would follow a symlink.
+            let handle = at::openat(&self.0, name, OFlags::PATH | OFlags::DIRECTORY | NO_FOLLOW, Mode::empty())?;
+            at::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::from_raw_mode(status.mode | 0o700))?;
+        }
+        self.child(name)
+    }
+
     /// Gives `replacement` the owner and the extended attributes of the file `name`, and `mode`.
     pub fn pass_attributes(&self, name: &OsStr, replacement: &File, mode: u32) -> io::Result<()> {
         let (file, Status { owner, group, .. }) = self.open_file(name)?;
@@ -127,15 +155,6 @@ impl Folder {
         let (folders, files): (Vec<_>, Vec<_>) = self.list()?.into_iter().partition(|(_, kind)| *kind == Kind::Folder);
         files.iter().try_for_each(|(name, _)| self.remove(name))?;
         Ok(folders.into_iter().map(|(name, _)| name).collect())
-    }
-
-    fn unlocked_child(&self, name: &OsStr) -> io::Result<Self> {
-        if self.status(name)?.is_some_and(|status| status.mode & 0o700 != 0o700) {
-            // By its descriptor, since a change of mode by name would follow a symlink.
-            let handle = at::openat(&self.0, name, OFlags::PATH | OFlags::DIRECTORY | NO_FOLLOW, Mode::empty())?;
-            at::chmod(format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&handle)), Mode::RWXU)?;
-        }
-        self.child(name)
     }
 }
 

@@ -24,6 +24,14 @@ pub fn not_shown(path: &Path, reason: &str) -> String {
 
 /// One file's part of a diff. It is empty if git would see no change.
 pub fn section(old: Option<Label>, new: Option<Label>, hunks: &str) -> String {
+    section_with(old, new, hunks, "")
+}
+
+pub fn binary_section(old: Option<Label>, new: Option<Label>, binary_patch: &str) -> String {
+    section_with(old, new, "", binary_patch)
+}
+
+fn section_with(old: Option<Label>, new: Option<Label>, hunks: &str, binary_patch: &str) -> String {
     let Some(either) = old.or(new) else { return String::new() };
     let name = |prefix, side: Option<Label>| quoted(prefix, side.unwrap_or(either).path);
     let mut details = match [old, new].map(|side| side.map(|side| side.mode as u32)) {
@@ -43,6 +51,7 @@ pub fn section(old: Option<Label>, new: Option<Label>, hunks: &str) -> String {
         };
         details += &format!("--- {}\n+++ {}\n{hunks}", label("a/", old), label("b/", new));
     }
+    details += binary_patch;
     if details.is_empty() { details } else { format!("diff --git {} {}\n{details}", name("a/", old), name("b/", new)) }
 }
 

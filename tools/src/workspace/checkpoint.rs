@@ -6,7 +6,7 @@ use std::{
 };
 
 use rookery_domain::{Checkpoint, Environment};
-use rookery_os::folder::Folder;
+use rookery_os::folder::{Folder, Status};
 
 use super::{
     Result, WorkspaceError,
@@ -32,7 +32,8 @@ pub fn take(shared: &Shared, root: &Path, environment: Option<&Environment>) -> 
     }
     let mut objects = shared.objects()?;
     shared.roots.with(root, |state| {
-        if root.parent().is_none() || state.refused.is_some_and(|refused| refused.elapsed() < REFUSAL_TIME) {
+        let still_holds = |(when, statuses): (Instant, _)| when.elapsed() < REFUSAL_TIME && statuses == remedies(root);
+        if root.parent().is_none() || state.refused.is_some_and(still_holds) {
             return Err(WorkspaceError::TooLarge(root.clone()));
         }
         let notes = Notes::of(&shared.root_notes(), root);
@@ -48,9 +49,18 @@ pub fn take(shared: &Shared, root: &Path, environment: Option<&Environment>) -> 
         let started = Instant::now();
         let outcome = record(shared, &mut objects, root, state, &notes, &user);
         state.latest = outcome.as_ref().ok().map(|checkpoint| (started, checkpoint.clone()));
-        state.refused = matches!(outcome, Err(WorkspaceError::TooLarge(_))).then(Instant::now);
+        state.refused = matches!(outcome, Err(WorkspaceError::TooLarge(_))).then(|| (Instant::now(), remedies(root)));
         outcome
     })
+}
+
+/// The statuses that most ways of making a root smaller change.
+fn remedies(root: &Path) -> [Option<Status>; 2] {
+    [root, &root.join(".gitignore")].map(status)
+}
+
+fn status(path: &Path) -> Option<Status> {
+    Folder::open(path.parent()?).ok()?.status(path.file_name()?).ok()?
 }
 
 fn record(
@@ -91,8 +101,7 @@ pub fn until(shared: &Shared, before: &Checkpoint, time: SystemTime) -> Result<C
         // The folder of a deleted file may be gone too.
         let mut witnesses =
             path.ancestors().skip(usize::from(is_deletion)).take(if is_deletion { usize::MAX } else { 1 });
-        let status = witnesses.find_map(|path| Folder::open(path.parent()?).ok()?.status(path.file_name()?).ok()?);
-        status.is_some_and(|status| status.changed_at() <= time)
+        witnesses.find_map(status).is_some_and(|status| status.changed_at() <= time)
     };
     let in_time = changes.iter().filter(|(path, change)| was_in_time(path, change.after.is_none()));
     let edits: Vec<_> = in_time.map(|(path, change)| (path.as_path(), change.after)).collect();

@@ -9,6 +9,7 @@ use rookery_domain::{FileSpan, FileStat};
 
 use super::{
     Result,
+    git::binary_patch,
     history::{self, History},
     limits::{DIFF_TIME, MAX_DIFF_BYTES},
     store::{
@@ -17,7 +18,7 @@ use super::{
     },
 };
 use crate::patch::{
-    git_format::{GitMode, Label, not_shown, section},
+    git_format::{GitMode, Label, binary_section, not_shown, section},
     unified,
 };
 
@@ -28,12 +29,12 @@ pub fn render(objects: &mut Objects, spans: &[FileSpan]) -> Result<String> {
     let (mut sections, mut hidden) = (String::new(), Vec::new());
     for (path, change) in net_changes(objects, spans)? {
         let reason = match file_diff(objects, &path, change, deadline)? {
-            Ok(text) if sections.len() + text.len() <= MAX_DIFF_BYTES => {
+            Some(text) if sections.len() + text.len() <= MAX_DIFF_BYTES => {
                 sections += &text;
                 continue;
             }
-            Ok(_) => "the diff is too large",
-            Err(reason) => reason,
+            Some(_) => "the diff is too large",
+            None => "binary or too large",
         };
         hidden.push((path, reason));
     }
@@ -76,23 +77,19 @@ fn net_changes(objects: &mut Objects, spans: &[FileSpan]) -> Result<Vec<(PathBuf
     Ok(changes)
 }
 
-/// The inner error says why the file cannot be shown.
-fn file_diff(
-    objects: &mut Objects,
-    path: &Path,
-    change: Change,
-    deadline: Instant,
-) -> Result<std::result::Result<String, &'static str>> {
-    let Some([old, new]) = texts(objects, change)? else { return Ok(Err("binary or too large")) };
+/// `None` for a file that is binary or too large.
+fn file_diff(objects: &mut Objects, path: &Path, change: Change, deadline: Instant) -> Result<Option<String>> {
+    let Some([old, new]) = texts(objects, change)? else { return Ok(None) };
     let [before, after] = [change.before, change.after].map(|side| side.map(|entry| Label { path, mode: mode(entry) }));
-    let part = |before, after, old: &[u8], new: &[u8]| {
-        let hunks = String::from_utf8(unified::hunks(old, new, deadline)).map_err(|_| "not UTF-8")?;
-        Ok(section(before, after, &hunks))
+    let part = |before: Option<Label>, after: Option<Label>| {
+        let (old, new) = (before.map(|_| &old[..]), after.map(|_| &new[..]));
+        match String::from_utf8(unified::hunks(old.unwrap_or_default(), new.unwrap_or_default(), deadline)) {
+            Ok(hunks) => section(before, after, &hunks),
+            // A diff is a Unicode string, so text in another encoding has to go as binary.
+            Err(_) => binary_section(before, after, &binary_patch(old, new)),
+        }
     };
-    if changes_kind(change) {
-        return Ok(part(before, None, &old, &[]).and_then(|deleted| Ok(deleted + &part(None, after, &[], &new)?)));
-    }
-    Ok(part(before, after, &old, &new))
+    Ok(Some(if changes_kind(change) { part(before, None) + &part(None, after) } else { part(before, after) }))
 }
 
 /// Git writes a file that becomes a symlink, or the reverse, as a deletion and an addition.

@@ -31,7 +31,7 @@ impl History {
         &mut self,
         objects: &mut Objects,
         span: &FileSpan,
-        counts: impl Fn(&Path, &Change) -> bool,
+        mut counts: impl FnMut(&Path, &Change) -> bool,
     ) -> Result<()> {
         for (path, mut change) in objects.changes(Id::parse(&span.before.id)?, Id::parse(&span.after.id)?)? {
             if !counts(&path, &change) {

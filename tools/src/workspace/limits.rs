@@ -9,7 +9,7 @@ pub const MAX_ENTRIES: usize = if cfg!(test) { 3_000 } else { 250_000 };
 pub const MAX_TOTAL_BYTES: u64 = 4 << 30;
 /// Deeper folders are left out.
 pub const MAX_DEPTH: usize = 100;
-pub const REFUSAL_TIME: Duration = Duration::from_secs(60);
+pub const REFUSAL_TIME: Duration = Duration::from_secs(10);
 
 /// A larger file is streamed.
 pub const MAX_BUFFERED_BYTES: usize = MIB;

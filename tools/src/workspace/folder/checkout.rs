@@ -4,9 +4,10 @@
 //! it or running a filter, and copied build output stays fresh.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io,
     num::NonZero,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     thread,
     time::{Duration, SystemTime},
@@ -45,6 +46,27 @@ fn load_entry(objects: &mut Objects, name: OsString, entry: Entry) -> Result<Nod
         node.children = children.collect::<Result<_>>()?;
     }
     Ok(node)
+}
+
+/// A recorded symlink is kept as it is, even one that leads back into `origin`. A check would not notice that.
+pub fn notes_on_symlinks(objects: &mut Objects, tree: &Node, origin: &Path) -> Result<Vec<String>> {
+    const MAX_NOTES: usize = 5;
+    let (mut notes, mut pending) = (Vec::new(), vec![(PathBuf::new(), tree)]);
+    while let Some((folder, node)) = pending.pop().filter(|_| notes.len() < MAX_NOTES) {
+        for child in node.children.iter().filter(|child| !matches!(child.entry.kind, Kind::File(_))) {
+            let path = folder.join(&child.name);
+            if child.entry.is_folder() {
+                pending.push((path, child));
+            } else if Path::new(OsStr::from_bytes(&objects.content(child.entry.id)?)).starts_with(origin) {
+                notes.push(format!(
+                    "{} is an absolute symlink, so it still leads to the original's files",
+                    path.display()
+                ));
+            }
+        }
+    }
+    notes.truncate(MAX_NOTES);
+    Ok(notes)
 }
 
 /// Gives each file of `tree` the stamp under which the origin was `known` to have the same file.

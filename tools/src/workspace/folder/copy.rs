@@ -4,6 +4,7 @@ use std::{
     collections::BTreeSet,
     ffi::OsStr,
     io,
+    os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -31,8 +32,8 @@ pub fn checked(path: &Path) -> Result<PathBuf> {
     if plain.iter().any(is_git_name) { refusal("it is part of a git repository's own data") } else { Ok(plain) }
 }
 
-/// Adds what `target` lacks of `path`, but nothing of `barred`. Gives a note if not all could be copied.
-pub fn copy(origin: &Path, path: &Path, target: &Folder, barred: &[PathBuf]) -> Result<Option<String>> {
+/// Adds what `root` lacks of `path`, but nothing of `barred`. Gives a note if not all could be copied.
+pub fn copy(origin: &Path, path: &Path, root: &Path, barred: &[PathBuf]) -> Result<Option<String>> {
     let note = |problem: &str| Ok(Some(format!("{} {problem}", path.display())));
     let Some((parent, name)) = path.parent().zip(path.file_name()) else { return Ok(None) };
     let source = if_readable(Folder::open(&origin.join(parent))).at(origin)?;
@@ -42,10 +43,10 @@ pub fn copy(origin: &Path, path: &Path, target: &Folder, barred: &[PathBuf]) -> 
     if barred.iter().any(|barred| path.starts_with(barred)) {
         return note("was not copied: it holds Rookery's own data");
     }
-    let Some(target) = if_readable(target.create_path(parent)).at(parent)? else {
+    let Some(target) = if_readable(Folder::open(root).and_then(|top| top.create_path(parent))).at(parent)? else {
         return note("was not copied: a file is in the way of its folder");
     };
-    let mut copier = Copier { path: parent.to_owned(), barred, skipped: 0 };
+    let mut copier = Copier { origin, root, path: parent.to_owned(), barred, skipped: 0 };
     copier.entry(&source, &target, name, 0).or_else(|error| Err(error).at(&origin.join(&copier.path)))?;
     match copier.skipped {
         0 => Ok(None),
@@ -54,6 +55,8 @@ pub fn copy(origin: &Path, path: &Path, target: &Folder, barred: &[PathBuf]) -> 
 }
 
 struct Copier<'a> {
+    origin: &'a Path,
+    root: &'a Path,
     path: PathBuf,
     barred: &'a [PathBuf],
     skipped: usize,
@@ -71,12 +74,21 @@ impl Copier<'_> {
             // Such a file leads git back to the origin's repository.
             (Some(Kind::File | Kind::Symlink), None) if name == GIT => Ok(()),
             (Some(Kind::File), None) => copy_file(from, to, name),
-            (Some(Kind::Symlink), None) => from.read_link(name).and_then(|target| to.create_symlink(name, &target)),
+            (Some(Kind::Symlink), None) => self.symlink(from, to, name),
             (Some(Kind::Folder) | None, None) => Err(io::ErrorKind::NotFound.into()),
         };
         self.skipped += usize::from(if_readable(copied)?.is_none());
         self.path.pop();
         Ok(())
+    }
+
+    /// A link into the origin, as package managers make, would have a check run the origin's code.
+    fn symlink(&self, from: &Folder, to: &Folder, name: &OsStr) -> io::Result<()> {
+        let target = from.read_link(name)?;
+        match Path::new(OsStr::from_bytes(&target)).strip_prefix(self.origin) {
+            Ok(inside) => to.create_symlink(name, self.root.join(inside).as_os_str().as_bytes()),
+            Err(_) => to.create_symlink(name, &target),
+        }
     }
 
     fn folder(&mut self, from: &Folder, to: &Folder, name: &OsStr, depth: usize) -> io::Result<()> {

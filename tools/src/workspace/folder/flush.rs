@@ -9,8 +9,12 @@ use crate::workspace::error::if_readable;
 /// Syncing the whole file system also waits for other programs' writes, so it pays only for more entries than this.
 const MAX_SINGLE_SYNCS: usize = 128;
 
-pub fn flush(root: &Path) -> io::Result<()> {
-    let (mut folders, mut files) = (vec![Folder::open(root)?], Vec::<File>::new());
+/// `roots` are in one folder, and need not exist.
+pub fn flush(roots: &[&Path]) -> io::Result<()> {
+    let (mut folders, mut files) = (Vec::new(), Vec::<File>::new());
+    for root in roots {
+        folders.extend(if_readable(Folder::open(root))?);
+    }
     let mut listed = 0;
     while listed < folders.len() {
         for (name, kind) in folders[listed].list()? {
@@ -27,5 +31,5 @@ pub fn flush(root: &Path) -> io::Result<()> {
     }
     files.iter().try_for_each(File::sync_all)?;
     folders.iter().try_for_each(Folder::sync)?;
-    root.parent().map_or(Ok(()), rookery_os::files::sync_folder)
+    roots.first().and_then(|root| root.parent()).map_or(Ok(()), rookery_os::files::sync_folder)
 }

@@ -3,6 +3,7 @@
 mod checkout;
 mod copy;
 mod flush;
+mod repositories;
 mod state;
 
 use std::{
@@ -18,12 +19,14 @@ pub use state::State;
 use super::{
     Result, WorkspaceError, checkpoint,
     error::IoContext,
-    git,
     scan::Notes,
     shared::Shared,
     small_files::{self, if_present},
     store::Id,
 };
+
+/// The extension of the folder, beside each isolated one, that holds its links to git objects.
+const LINKS: &str = "objects";
 
 /// A handle. All that is known of the folder is on disk, outside it.
 #[derive(Clone)]
@@ -65,6 +68,7 @@ impl Folder {
 
         let parent = OpenFolder::open_private(&self.shared.worktrees()).at(&self.shared.worktrees())?;
         let name = PathBuf::from(self.name.to_string());
+        parent.remove_tree(name.with_extension(LINKS).as_ref()).at(&self.path.with_extension(LINKS))?;
         let top = parent.remove_tree(name.as_ref()).and_then(|()| parent.create_path(&name)).at(&self.path)?;
         let root = self.real_path()?;
         let [origin_notes, own_notes] = [&from.root, &root].map(|root| Notes::of(&self.shared.root_notes(), root));
@@ -73,15 +77,17 @@ impl Folder {
             origin.known.as_ref().inspect(|known| checkout::take_stamps(&mut tree, known));
             origin_notes.user()
         })?;
+        let mut notes = checkout::notes_on_symlinks(&mut objects, &tree, &from.root)?;
         let known = checkout::write(&self.shared, &from.root, &root, tree)?;
-        let mut notes = git::mirror(&from.root, &top).at(&from.root.join(git::GIT))?;
-        for empty in objects.unrecorded(from)?.empty_folders {
+        let unrecorded = objects.unrecorded(from)?;
+        for empty in unrecorded.empty_folders {
             // A file may be there: the record also covers other moments.
             let _ = top.create_path(&empty);
         }
+        notes.extend(repositories::mirror(&from.root, &root, &unrecorded.repositories, &root.with_extension(LINKS))?);
         let barred = self.shared.own_folders_under(&from.root)?;
         for path in copy {
-            notes.extend(copy::copy(&from.root, &path, &top, &barred)?);
+            notes.extend(copy::copy(&from.root, &path, &root, &barred)?);
         }
 
         self.shared.roots.with(&root, |state| {
@@ -101,7 +107,7 @@ impl Folder {
         let _kept_from_collection = self.shared.objects()?;
         let base = checkpoint::take(&self.shared, &self.path, environment)?;
         // Else a power cut could empty files, and that would pass for the agent's work.
-        flush::flush(&base.root).at(&self.path)?;
+        flush::flush(&[&base.root, &base.root.with_extension(LINKS)]).at(&self.path)?;
         let base = Id::parse(&base.id)?;
         State { progress: Some(Progress { base, merged: base }), ..state }.write(&self.shared, self.name)
     }
@@ -156,11 +162,11 @@ impl Folder {
     pub fn remove(&self) -> Result<()> {
         // First, so that what a crash leaves is half-made and not a folder full of deletions.
         State::remove(&self.shared, self.name)?;
-        for parent in [self.shared.worktrees(), self.shared.folder_states()] {
-            let Some(real) = if_present(parent.canonicalize()).at(&parent)? else { continue };
-            let name = self.name.to_string();
-            let remove = |parent: OpenFolder| parent.remove_tree(name.as_ref()).and_then(|()| parent.sync());
-            OpenFolder::open(&real).and_then(remove).at(&parent.join(&name))?;
+        for path in [self.path.with_extension(LINKS), self.path.clone(), State::folder(&self.shared, self.name)] {
+            let Some((parent, name)) = path.parent().zip(path.file_name()) else { continue };
+            let Some(parent) = if_present(parent.canonicalize()).at(parent)? else { continue };
+            let remove = |parent: OpenFolder| parent.remove_tree(name).and_then(|()| parent.sync());
+            OpenFolder::open(&parent).and_then(remove).at(&path)?;
         }
         Ok(())
     }

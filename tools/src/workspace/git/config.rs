@@ -149,7 +149,7 @@ fn settings(text: &[u8]) -> Vec<(&[u8], String, Vec<u8>)> {
 }
 
 /// Takes the rest of a line, without its quotes, escapes and comment.
-fn take_value(rest: &mut &[u8]) -> Vec<u8> {
+pub fn take_value(rest: &mut &[u8]) -> Vec<u8> {
     let (mut value, mut is_quoted, mut is_comment) = (Vec::new(), false, false);
     while let Some(&byte) = rest.split_off_first() {
         match byte {

@@ -12,11 +12,8 @@ use std::{
 
 use rookery_os::folder::{Folder, Kind, copy_content};
 
-use super::{GIT, Repository, config::Config, path_in, read_in};
-use crate::workspace::{
-    error::if_readable,
-    limits::{MAX_DEPTH, MAX_SETTINGS_BYTES},
-};
+use super::{GIT, Repository, config::Config, objects};
+use crate::workspace::{error::if_readable, limits::MAX_DEPTH};
 
 /// None of these can name a program.
 const KEPT_SETTINGS: [(&str, &str); 9] = [
@@ -31,14 +28,13 @@ const KEPT_SETTINGS: [(&str, &str); 9] = [
     ("extensions", "refstorage"),
 ];
 
-/// Does nothing unless `origin` is a repository. Gives notes for the user.
-pub fn mirror(origin: &Path, target: &Folder) -> io::Result<Vec<String>> {
+/// Does nothing unless `origin` is a repository. `links` is made for the borrowed objects. Gives notes for the user.
+pub fn mirror(origin: &Path, target: &Folder, links: &Path) -> io::Result<Vec<String>> {
     let Some(repository) = Repository::at(origin) else { return Ok(Vec::new()) };
     let (own, common) = (Folder::open(&repository.own)?, Folder::open(&repository.common)?);
     let git = target.create_path(GIT.as_ref())?;
     let config = Config::of_repository(&repository);
     write(&git, "config", &kept_settings(&config))?;
-    write(&git.create_path("objects/info".as_ref())?, "alternates", &alternates(&repository))?;
     git.create_path("refs".as_ref())?;
     // A ref that is packed meanwhile leaves `refs` after it has entered `packed-refs`.
     for name in ["refs", "packed-refs", "reftable", "shallow"] {
@@ -54,6 +50,11 @@ pub fn mirror(origin: &Path, target: &Folder) -> io::Result<Vec<String>> {
             copy(&own, &git, &name, 0)?;
         }
     }
+    // After the refs and the index, so that all they name is there.
+    let unlinked = objects::link(&repository, &Folder::open_private(links)?);
+    let borrowed = [links].into_iter().chain(unlinked.iter().map(AsRef::as_ref));
+    let alternates: Vec<u8> = borrowed.flat_map(|path| quoted(path.as_os_str().as_bytes())).collect();
+    write(&git.create_path("objects/info".as_ref())?, "alternates", &alternates)?;
     let has_other_head = repository.own != repository.common && own.contains("reftable".as_ref())?;
     let note = "git in the isolated folder shows the main worktree's HEAD, since the repository uses reftable";
     Ok(has_other_head.then(|| note.to_owned()).into_iter().collect())
@@ -84,20 +85,6 @@ fn quoted(value: &[u8]) -> Vec<u8> {
     }
     line.extend(b"\"\n");
     line
-}
-
-/// An origin that is itself isolated may be removed first, so it is named only if it has objects of its own.
-fn alternates(repository: &Repository) -> Vec<u8> {
-    let objects = repository.common.join("objects");
-    let listed = Folder::open(&objects.join("info")).ok();
-    let listed = listed.and_then(|info| read_in(&info, "alternates".as_ref(), MAX_SETTINGS_BYTES)).unwrap_or_default();
-    let has_own = || objects.read_dir().is_ok_and(|entries| entries.flatten().any(|it| it.file_name() != "info"));
-    let mut text = if listed.is_empty() || has_own() { quoted(objects.as_os_str().as_bytes()) } else { Vec::new() };
-    for line in listed.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b"\"/")) {
-        text.extend(path_in(line).as_os_str().as_bytes().iter().chain(b"\n"));
-    }
-    // Git follows any other line from the origin's own list.
-    if text.is_empty() { quoted(objects.as_os_str().as_bytes()) } else { text }
 }
 
 fn copy(from: &Folder, to: &Folder, name: &OsStr, depth: usize) -> io::Result<()> {

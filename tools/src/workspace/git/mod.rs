@@ -1,9 +1,11 @@
 //! What is read of git's own files. An agent may have written them, so each read is bounded and cannot block.
 
+mod binary_patch;
 mod config;
 mod ignore;
 mod index;
 mod mirror;
+mod objects;
 
 use std::{
     ffi::OsStr,
@@ -12,6 +14,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use binary_patch::binary_patch;
 pub use config::UserPaths;
 pub use ignore::Rules;
 pub use mirror::mirror;

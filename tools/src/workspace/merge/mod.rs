@@ -33,7 +33,7 @@ pub struct Merge {
     shared: Arc<Shared>,
     span: FileSpan,
     changes: BTreeMap<PathBuf, Change>,
-    folders: FolderChanges,
+    folders: Box<FolderChanges>,
 }
 
 #[derive(Default)]
@@ -92,6 +92,9 @@ impl Merge {
 
     pub(super) fn apply_on(self, disk: &mut Disk) -> Result<()> {
         let objects = self.shared.objects()?.into();
+        if self.shared.folder_name_at(&self.span.before.root).is_some() {
+            room::unlock(&self.span.before.root, self.changes.keys());
+        }
         let stored = |(path, &change)| Stored {
             objects: &objects,
             change,

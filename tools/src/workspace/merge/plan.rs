@@ -29,10 +29,11 @@ pub fn plan(shared: &Arc<Shared>, root: &Path, spans: &[FileSpan]) -> Result<Mer
     let mut objects = shared.objects()?;
     let now = checkpoint::take(shared, root, None)?;
     let (root, tree) = (now.root.as_path(), Id::parse(&now.id)?);
-    let (history, kept_folders) = history_of(&mut objects, spans)?;
+    let mut conflicts = BTreeSet::new();
+    let (history, kept_folders) = history_of(&mut objects, root, spans, &mut conflicts)?;
     let barred = shared.own_folders_under(root)?;
 
-    let (mut recorded, mut changes, mut conflicts) = (Lookup::new(tree), BTreeMap::new(), BTreeSet::new());
+    let (mut recorded, mut changes) = (Lookup::new(tree), BTreeMap::new());
     for (path, steps) in history.0 {
         let before = recorded.get(&mut objects, &path)?.filter(|entry| !entry.is_folder());
         let wanted = steps.last().and_then(|step| step.after);
@@ -61,19 +62,38 @@ pub fn plan(shared: &Arc<Shared>, root: &Path, spans: &[FileSpan]) -> Result<Mer
     let (merged, unrecorded) = (objects.edit_tree(tree, &edits)?, objects.unrecorded(&now)?);
     let after = checkpoint::commit_derived(shared, &mut objects, root, merged, unrecorded)?;
     let changes = changes.into_iter().map(|(path, change)| (root.join(path), change)).collect();
-    Ok(Merge { shared: Arc::clone(shared), span: FileSpan { before: now, after }, changes, folders })
+    Ok(Merge { shared: Arc::clone(shared), span: FileSpan { before: now, after }, changes, folders: folders.into() })
 }
 
 /// Also gives the folders that were there, empty, at the end of a span.
-fn history_of(objects: &mut Objects, spans: &[FileSpan]) -> Result<(History, BTreeSet<PathBuf>)> {
+fn history_of(
+    objects: &mut Objects,
+    root: &Path,
+    spans: &[FileSpan],
+    conflicts: &mut BTreeSet<PathBuf>,
+) -> Result<(History, BTreeSet<PathBuf>)> {
     let (mut history, mut empty_folders) = (History::default(), BTreeSet::new());
     for span in spans {
         let unrecorded = objects.unrecorded(&span.after)?;
-        // A file that is missing from a checkpoint because it was left out was not deleted.
-        history.add(objects, span, |path, change| change.after.is_some() || !unrecorded.leaves_out(path))?;
+        let may_be_renamed = span.after.root == root && !unrecorded.identities.is_empty();
+        let was_left_out = |path: &Path| {
+            may_be_renamed && identity(&root.join(path)).is_some_and(|it| unrecorded.identities.contains(&it))
+        };
+        history.add(objects, span, |path, change| match change.after {
+            // A file that is missing from a checkpoint because it was left out, under any name, is not to go.
+            None => !unrecorded.leaves_out(path) && !path.ancestors().any(was_left_out),
+            Some(_) => {
+                conflicts.extend((change.before.is_some() && was_left_out(path)).then(|| path.to_owned()));
+                true
+            }
+        })?;
         empty_folders.extend(unrecorded.empty_folders);
     }
     Ok((history, empty_folders))
+}
+
+fn identity(path: &Path) -> Option<u128> {
+    Folder::open(path.parent()?).ok()?.identity(path.file_name()?)
 }
 
 fn look_at(path: &Path) -> io::Result<Fingerprint> {

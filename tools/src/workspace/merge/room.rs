@@ -6,6 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rookery_os::folder::Folder;
+
 use super::FolderChanges;
 use crate::workspace::{Result, error::IoContext, small_files::if_present, store::tree::Change};
 
@@ -29,6 +31,16 @@ pub(super) fn make(
         }
     }
     Ok(folders)
+}
+
+/// Makes the folders above the absolute paths `files` writable, from `root` down. Only for an isolated folder, where
+/// a read-only one is a tool's doing and not the user's wish.
+pub(super) fn unlock<'a>(root: &Path, files: impl Iterator<Item = &'a PathBuf>) {
+    let above = files.flat_map(|file| file.ancestors().skip(1).take_while(|folder| folder.starts_with(root)));
+    for (parent, name) in BTreeSet::from_iter(above).into_iter().filter_map(|it| it.parent().zip(it.file_name())) {
+        // One that is missing is made later, and one that stays locked fails the merge.
+        let _ = Folder::open(parent).and_then(|parent| parent.unlocked_child(name));
+    }
 }
 
 fn find_room(root: &Path, file: &Path, changes: &Changes, folders: &mut FolderChanges) -> io::Result<bool> {

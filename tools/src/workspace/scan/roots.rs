@@ -9,6 +9,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rookery_domain::Checkpoint;
+use rookery_os::folder::Status;
 
 use super::Node;
 use crate::workspace::limits::{MAX_CACHED_ENTRIES, MAX_CACHED_ROOTS};
@@ -21,7 +22,8 @@ pub struct Root {
     pub unsaved_effort: u64,
     /// With the time at which its walk began.
     pub latest: Option<(Instant, Checkpoint)>,
-    pub refused: Option<Instant>,
+    /// With the statuses that the root and its `.gitignore` had then.
+    pub refused: Option<(Instant, [Option<Status>; 2])>,
 }
 
 #[derive(Default)]

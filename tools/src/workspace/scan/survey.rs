@@ -14,7 +14,7 @@ use crate::{
     workspace::{
         Result, WorkspaceError,
         error::{IoContext, if_readable},
-        git::{Rules, UserPaths, is_git_name},
+        git::{GIT, Rules, UserPaths, is_git_name},
         limits::{MAX_DEPTH, MAX_ENTRIES, MAX_TOTAL_BYTES},
         store::{record::Unrecorded, tree::Kind},
     },
@@ -61,6 +61,9 @@ impl Survey<'_> {
         self.count(listing.len(), 0)?;
         listing.sort_unstable_by(|(one, _), (other, _)| one.cmp(other));
         let has = |name: &str| listing.binary_search_by(|(found, _)| found.as_os_str().cmp(name.as_ref())).is_ok();
+        if place.depth > 0 && has(GIT) {
+            self.unrecorded.repositories.insert(self.relative().components().collect());
+        }
         self.rules.enter(folder, &self.path, has);
         listing.retain(|(name, _)| !is_git_name(name) && !is_temporary(name));
         if listing.is_empty() && place.depth > 0 {
@@ -96,9 +99,11 @@ impl Survey<'_> {
         let is_excluded = place.is_excluded || self.rules.excludes(&self.path, true);
         let is_barred = place.depth >= MAX_DEPTH || self.barred.iter().any(|barred| barred == self.relative());
         if is_barred || (is_excluded && !self.rules.is_tracked(&self.path, true) && !self.is_pinned()?) {
-            return self.leave_out();
+            return self.leave_out(parent, &name);
         }
-        let Some(folder) = self.located(if_readable(parent.child(&name)))? else { return self.leave_out() };
+        let Some(folder) = self.located(if_readable(parent.child(&name)))? else {
+            return self.leave_out(parent, &name);
+        };
         let mut node = known.filter(|it| it.entry.is_folder()).unwrap_or_else(|| Node::stale(name, Kind::Folder));
         self.path.push(b'/');
         self.folder(&folder, &mut node, Place { depth: place.depth + 1, is_excluded })?;
@@ -111,13 +116,15 @@ impl Survey<'_> {
             && !self.rules.is_tracked(&self.path, false)
             && (place.is_excluded || self.rules.excludes(&self.path, false));
         if is_ignored && !self.is_pinned()? {
-            return self.leave_out();
+            return self.leave_out(parent, &name);
         }
-        let Some(status) = self.located(if_readable(parent.status(&name)))?.flatten() else { return self.leave_out() };
+        let Some(status) = self.located(if_readable(parent.status(&name)))?.flatten() else {
+            return self.leave_out(parent, &name);
+        };
         let kind = match status.kind {
             folder::Kind::File => Kind::File(status.mode),
             folder::Kind::Symlink => Kind::Symlink,
-            folder::Kind::Folder | folder::Kind::Special => return self.leave_out(),
+            folder::Kind::Folder | folder::Kind::Special => return self.leave_out(parent, &name),
         };
         self.count(0, status.size)?;
         Ok(Some(known.filter(|known| known.stamp == stamp(&status)).unwrap_or_else(|| Node::stale(name, kind))))
@@ -134,7 +141,8 @@ impl Survey<'_> {
         (self.is_pinned)(OsStr::from_bytes(&self.path).as_ref())
     }
 
-    fn leave_out(&mut self) -> Result<Option<Node>> {
+    fn leave_out(&mut self, parent: &Folder, name: &OsStr) -> Result<Option<Node>> {
+        self.unrecorded.identities.extend(parent.identity(name));
         self.unrecorded.left_out.insert(self.relative().to_owned());
         Ok(None)
     }

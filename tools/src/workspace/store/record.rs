@@ -17,13 +17,19 @@ use crate::workspace::{Result, limits::MAX_ENTRIES};
 
 const LEFT_OUT_TAG: u8 = b'-';
 const EMPTY_FOLDER_TAG: u8 = b'/';
+const REPOSITORY_TAG: u8 = b'g';
+const IDENTITY_TAG: u8 = b'#';
 
 /// What was on disk and is not in the tree. Paths are from the root.
 #[derive(Default)]
 pub struct Unrecorded {
     /// Ignored, unreadable or special. A folder stands for all under it.
     pub left_out: BTreeSet<PathBuf>,
+    /// By which what was left out is known under another name.
+    pub identities: BTreeSet<u128>,
     pub empty_folders: BTreeSet<PathBuf>,
+    /// Folders below the root that have a `.git`.
+    pub repositories: BTreeSet<PathBuf>,
 }
 
 impl Unrecorded {
@@ -32,34 +38,42 @@ impl Unrecorded {
     }
 
     pub fn add(&mut self, other: Self) {
-        if self.len() + other.len() <= 2 * MAX_ENTRIES {
+        if self.len() + other.len() <= 4 * MAX_ENTRIES {
             self.left_out.extend(other.left_out);
+            self.identities.extend(other.identities);
             self.empty_folders.extend(other.empty_folders);
+            self.repositories.extend(other.repositories);
         }
     }
 
     fn len(&self) -> usize {
-        self.left_out.len() + self.empty_folders.len()
+        self.left_out.len() + self.identities.len() + self.empty_folders.len() + self.repositories.len()
     }
 
     fn encode(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        for (tag, paths) in [(LEFT_OUT_TAG, &self.left_out), (EMPTY_FOLDER_TAG, &self.empty_folders)] {
-            for path in paths {
-                bytes.push(tag);
-                bytes.extend_from_slice(path.as_os_str().as_bytes());
-                bytes.push(0);
-            }
+        let mut push = |tag, item: &[u8]| bytes.extend([tag].iter().chain(item).chain(&[0]));
+        let tagged = [
+            (LEFT_OUT_TAG, &self.left_out),
+            (EMPTY_FOLDER_TAG, &self.empty_folders),
+            (REPOSITORY_TAG, &self.repositories),
+        ];
+        for (tag, paths) in tagged {
+            paths.iter().for_each(|path| push(tag, path.as_os_str().as_bytes()));
         }
+        self.identities.iter().for_each(|identity| push(IDENTITY_TAG, identity.to_string().as_bytes()));
         bytes
     }
 
     fn decode(bytes: &[u8]) -> Self {
-        let tagged = |tag| {
-            let paths = bytes.split(|&byte| byte == 0).filter_map(|item| item.strip_prefix(&[tag]));
-            paths.map(|path| OsStr::from_bytes(path).into()).collect()
-        };
-        Self { left_out: tagged(LEFT_OUT_TAG), empty_folders: tagged(EMPTY_FOLDER_TAG) }
+        let items = |tag| bytes.split(|&byte| byte == 0).filter_map(move |item| item.strip_prefix(&[tag]));
+        let paths = |tag| items(tag).map(|path| OsStr::from_bytes(path).into()).collect();
+        Self {
+            left_out: paths(LEFT_OUT_TAG),
+            identities: items(IDENTITY_TAG).filter_map(|item| str::from_utf8(item).ok()?.parse().ok()).collect(),
+            empty_folders: paths(EMPTY_FOLDER_TAG),
+            repositories: paths(REPOSITORY_TAG),
+        }
     }
 }
 

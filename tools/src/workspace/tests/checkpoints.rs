@@ -103,12 +103,12 @@ fn the_home_is_never_recorded() {
 #[test]
 fn a_folder_that_is_too_large_is_refused_unread_and_remembered() {
     for bulk in [format!("seq {MAX_ENTRIES} | xargs touch"), format!("truncate -s {MAX_TOTAL_BYTES} bulk")] {
-        let mut project = Project::plain(&format!("echo 1 > a; mkdir big; cd big; {bulk}"));
+        let project = Project::plain(&format!("echo 1 > a; touch .gitignore; mkdir -p big/in; cd big/in; {bulk}"));
         let attempt = |project: &Project| project.workspaces.checkpoint(&project.root, None);
         assert!(matches!(attempt(&project), Err(WorkspaceError::TooLarge(root)) if root == project.root));
-        assert_eq!(project.sh("ls ../home/rookery/checkpoints/objects; echo big > .gitignore"), "index\n");
+        assert_eq!(project.sh("ls ../home/rookery/checkpoints/objects; mv big/in ../aside"), "index\n");
         assert!(matches!(attempt(&project), Err(WorkspaceError::TooLarge(_))));
-        project.restart();
+        project.sh("mv ../aside big/in; echo big > .gitignore");
         assert_eq!(project.recorded(&attempt(&project).unwrap()), [".gitignore", "a"]);
     }
 }

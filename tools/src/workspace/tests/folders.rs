@@ -43,6 +43,43 @@ fn git_takes_a_filtered_file_for_unchanged_until_it_changes() {
 }
 
 #[test]
+fn git_outlives_the_origins_objects() {
+    let project = Project::repository("echo 1 > a");
+    project.sh("git gc -q; echo 2 > a; git commit -qam second");
+    let folder = project.fork(&project.checkpoint());
+    project.sh("rm -rf .git");
+    assert_eq!(
+        sh(folder.path(), "exec 2>&1; git status -s; git log --format=%s; git show HEAD~:a"),
+        "second\nfirst\n1\n"
+    );
+    assert_eq!(sh(folder.path(), "find . -type f -links +1"), "");
+    folder.remove().unwrap();
+    assert_eq!(project.sh("ls ../home/rookery/worktrees"), "");
+}
+
+#[test]
+fn an_absolute_symlink_into_the_origin_is_turned_or_noted() {
+    let project =
+        Project::plain("echo deps > .gitignore; mkdir deps; echo 1 > a; ln -s $PWD/a deps/a; ln -s $PWD/a link");
+    let folder = project.workspaces.folder(ThreadId::generate());
+    let notes = folder.create(&project.checkpoint(), &["deps".into()]).unwrap();
+    assert_eq!(notes, ["link is an absolute symlink, so it still leads to the original's files"]);
+    assert_eq!(sh(folder.path(), "echo 2 > a; cat deps/a link"), "2\n1\n");
+}
+
+#[test]
+fn a_read_only_folder_stops_a_merge_only_in_the_users_files() {
+    obey_modes();
+    let project = Project::plain("touch a");
+    let (folder, script) = (project.fork(&project.checkpoint()), "mkdir -p y/z; touch y/z/f; chmod 555 y/z y");
+    let litter = project.work(&folder, script).reversed();
+    project.workspaces.plan_merge(folder.path(), &[litter]).unwrap().apply().unwrap();
+    assert_eq!(tree(folder.path()), project.tree());
+    assert!(matches!(project.revert(&[project.turn(script)]), Err(WorkspaceError::Io { .. })));
+    project.sh("chmod -R u+w y");
+}
+
+#[test]
 fn a_folder_has_the_files_of_its_checkpoint_and_set_up_is_not_work() {
     let mut project = Project::plain("echo 1 > a; mkdir cwd");
     let from = project.turn("echo 2 > a; touch later").before;

@@ -93,6 +93,21 @@ fn a_file_that_was_ignored_is_never_deleted() {
 }
 
 #[test]
+fn an_ignored_file_that_was_renamed_is_never_lost() {
+    let start = "printf '.env\nkeys\n' > .gitignore; mkdir keys; echo secret | tee .env keys/k; echo 1 > a; sleep 0.02";
+    let project = Project::plain(start);
+    project.revert(&[project.turn("mv .env env.bak; mv keys shown; touch added")]).unwrap();
+    assert_eq!(project.sh("ls; cat env.bak shown/k"), "a\nenv.bak\nshown\nsecret\nsecret\n");
+
+    let project = Project::plain(start);
+    assert_eq!(conflicts(project.revert(&[project.turn("mv .env a")])), ["a"]);
+
+    let project = Project::plain(start);
+    project.revert(&[project.turn("rm .env; touch in-the-same-inode")]).unwrap();
+    assert_eq!(project.sh("ls"), "a\nkeys\n");
+}
+
+#[test]
 fn a_file_that_is_ignored_now_is_never_overwritten() {
     let project = Project::plain("echo 1 > notes");
     let spans = [project.turn("echo notes > .gitignore")];

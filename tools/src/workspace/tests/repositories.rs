@@ -85,7 +85,7 @@ fn nothing_of_the_repository_runs_or_changes() {
          git config core.fsmonitor \"$spy\"; git config core.autocrlf true
          for hook in post-checkout post-index-change; do echo \"$spy\" > .git/hooks/$hook; chmod +x .git/hooks/$hook; done",
     );
-    let git_files = || project.sh("find .git -printf '%p %C@ %s\\n'");
+    let git_files = || project.sh("find .git -printf '%p %T@ %s %m\\n'");
     let before = git_files();
     let folder = project.fork(&project.checkpoint());
     assert_eq!(tree(folder.path()), project.tree());
@@ -117,6 +117,8 @@ fn submodules_and_nested_repositories_are_plain_files() {
     let folder = project.fork(&checkpoint);
     assert_eq!(sh(folder.path(), "git status --porcelain"), "?? nested/\n");
     project.merge(&[project.work(&folder, "echo 2 > module/forced.o")]).unwrap();
+    let look = "exec 2>&1; git status --porcelain; git diff; cd module; git diff; git log --format=%s";
+    assert_eq!(sh(folder.path(), look), project.sh(look));
     assert_eq!(project.read("module/forced.o"), "2\n");
 }
 

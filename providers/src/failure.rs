@@ -50,7 +50,7 @@ impl Failure {
         failure
     }
 
-    /// Whether this came from [`refused`](Self::refused) with status 401. Other refusals of its kind are not the token's fault.
+    /// Whether [`refused`](Self::refused) made this of a 401. A new token cures no other refusal.
     pub(crate) fn rejects_credentials(&self) -> bool {
         self.error.message.starts_with("HTTP 401")
     }

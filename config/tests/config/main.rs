@@ -1,5 +1,6 @@
 #![cfg(test)]
 
+mod credentials;
 mod environment;
 mod errors;
 mod layers;

@@ -44,7 +44,11 @@ async fn a_linked_file_stays_linked_becomes_private_and_keeps_what_is_not_ours()
     symlink("../outside/auth.json", &site.auth).unwrap();
     site.log_in_elsewhere(3600);
     fs::set_permissions(&shared, Permissions::from_mode(0o644)).unwrap();
-    let app = site.app().await;
+    let mut app = site.app().await;
+    let thread = app.thread().await;
+    app.play(&thread, &[Step::sh("echo ran; cat ../outside/auth.json")]).await.answer();
+    let output = site.world.tool_results().concat();
+    assert!(output.contains("ran\n") && !output.contains("refresh-token"), "{output}");
 
     app.ok(LOGIN, json!({"type": "apiKey", "apiKey": KEY})).await;
     assert_eq!(site.stored(), json!({"unknown": [1], "auth_mode": "apikey", "OPENAI_API_KEY": KEY}));

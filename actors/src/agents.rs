@@ -7,7 +7,7 @@ use std::{
 };
 
 use ractor::{Actor, SpawnErr};
-use rookery_domain::{ComparisonId, ThreadId, policy::Answer, wire};
+use rookery_domain::{ComparisonId, ThreadId, policy::Answer};
 use rookery_os::process::Sandbox;
 use rookery_persistence::{Log, Result, Store};
 use rookery_protocol::{
@@ -97,8 +97,8 @@ impl Agents {
         self.services.submit(Log::stored(self.store(), thread), request);
     }
 
-    pub fn open_new(&self, Made { log, is_new, notes }: Made, include_turns: bool, peer: Arc<Peer>, reply: Reply) {
-        let open = Open { is_new, include_turns, notes, ..Open::default() };
+    pub fn open_new(&self, Made { log, is_new, notes }: Made, open: Open, peer: Arc<Peer>, reply: Reply) {
+        let open = Open { is_new, notes, ..open };
         self.services.submit(log, Request { peer, reply, command: Command::Open(Box::new(open)) });
     }
 
@@ -108,7 +108,7 @@ impl Agents {
 
     /// The comparison whose log has this id. Blocks.
     pub fn describe_comparison(&self, stream: ThreadId) -> Result<Comparison> {
-        Ok(wire::comparison(&comparison::read(self.store(), stream)?))
+        Ok(comparison::describe(self.store(), &comparison::read(self.store(), stream)?))
     }
 
     /// Takes a client's answer to a request of the server's. Only the first answer to each counts.
@@ -140,6 +140,10 @@ impl Agents {
         }
     }
 
+    pub fn rate_limits(&self, endpoint: &rookery_domain::Endpoint) -> rookery_protocol::RateLimitSnapshot {
+        self.services.scheduler.rate_limits(endpoint)
+    }
+
     pub fn census(&self) -> Census {
         let mut threads: Vec<_> = self.services.registry.all().iter().map(|loaded| loaded.node()).collect();
         threads.sort_by_key(|node| node.thread_id);
@@ -166,7 +170,7 @@ async fn keep_beating(services: Weak<Services>) {
             sleep(heartbeat::WHILE_WRITING).await;
         }
         let Some(services) = services.upgrade() else { return };
-        if services.scheduler.running_turns() > 0
+        if (services.scheduler.running_turns() > 0 || activity.has_writers())
             && let Err(error) = blocking(move || services.heartbeat.beat()).await
         {
             tracing::warn!(%error, "cannot note that the host is alive");

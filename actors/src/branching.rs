@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use rookery_domain::{Event, FileSpan, Recorded, Seq, Summary, Text, ThreadState, TurnId, machine::Prompts};
-use rookery_persistence::{Direction, History, Log, Result};
+use rookery_domain::{
+    Action, ComparisonId, Event, FileSpan, Millis, Order, Recorded, Seq, Summary, Text, ThreadId, ThreadState, TurnId,
+    comparison::Promotion, machine::Prompts,
+};
+use rookery_persistence::{Direction, History, Log, Result, Store};
 
 use crate::views;
 
@@ -61,10 +64,21 @@ impl Stock {
     }
 
     /// What the turns after the cut did to files, in order, or why that cannot be known.
-    pub fn changes_after_cut(&self) -> Result<Result<Vec<FileSpan>, String>> {
+    pub fn changes_after_cut(&self, store: &Store) -> Result<Result<Vec<FileSpan>, String>> {
         let (mut spans, mut open) = (Vec::new(), None);
         for record in self.history.between(self.last, self.history.last()) {
-            match &record?.event {
+            let record = record?;
+            match &record.event {
+                Event::ToolPlanned { action, .. } => {
+                    if let Action::Delegation(delegation) = &**action
+                        && let Order::Spawn { agent, .. } | Order::Send { agent, .. } = delegation.order
+                        && self.has_worked_here(store, agent, record.at)?
+                    {
+                        return Ok(Err(format!(
+                            "the tools of a sub-agent of those turns, {agent}, ran in that folder"
+                        )));
+                    }
+                }
                 Event::FilesBefore(Err(cause)) | Event::FilesAfter(Err(cause)) => {
                     return Ok(Err(format!("a turn's files were not recorded: {cause}")));
                 }
@@ -85,6 +99,26 @@ impl Stock {
         }
         spans.retain(|span| span.before != span.after);
         Ok(Ok(spans))
+    }
+
+    /// A sub-agent may do so between its parent's turns, where no checkpoint of the parent's notices.
+    fn has_worked_here(&self, store: &Store, agent: ThreadId, since: Millis) -> Result<bool> {
+        let log = Log::stored(store, agent);
+        if !log.exists()? || log.summary()?.settings.isolation != self.summary.settings.isolation {
+            return Ok(false);
+        }
+        let history = log.history()?;
+        let mut later = history.scan(history.last(), Direction::Backward).flatten().take_while(|it| it.at >= since);
+        Ok(later.any(|record| matches!(record.event, Event::FilesBefore(_) | Event::FilesAfter(_))))
+    }
+
+    /// Their files outlast a revert, so the model must go on knowing of them. Damage is no reason to refuse one.
+    pub fn promotions_after_cut(&self) -> Vec<(ComparisonId, Box<Promotion>)> {
+        let promotion = |record: std::sync::Arc<rookery_domain::Record>| match &record.event {
+            Event::Unlinked { comparison, promoted } => Some((*comparison, promoted.clone()?)),
+            _ => None,
+        };
+        self.history.between(self.last, self.history.last()).flatten().filter_map(promotion).collect()
     }
 }
 

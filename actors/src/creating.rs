@@ -1,6 +1,6 @@
 //! Storing a new thread or a fork, which [`Agents::open_new`] then loads.
 
-use std::{future, sync::Arc};
+use std::sync::Arc;
 
 use rookery_config::Config;
 use rookery_domain::{
@@ -11,8 +11,9 @@ use rookery_persistence::{Creation, History, Log};
 use rookery_protocol::rpc;
 
 use crate::{
-    Agents, Cut,
+    Agents, Cut, Reply,
     branching::{self, Stock},
+    files::root_of,
     folders::Tenant,
     services::now,
     views,
@@ -24,8 +25,8 @@ pub struct Fork {
     pub change: SettingsChange,
     pub prompts: Prompts,
     pub ephemeral: bool,
-    /// What to set its own folder up with, if it is to have one.
-    pub isolate_with: Option<Arc<Config>>,
+    /// What to set its own folder up with, if it is to have one, and who waits for that.
+    pub isolate_with: Option<(Arc<Config>, Reply)>,
 }
 
 pub struct Made {
@@ -60,7 +61,9 @@ impl Agents {
         let ephemeral = ephemeral || self.log(parent).is_ephemeral();
         let stock = self.stock(parent, cut, prompts).await?;
         let settings = views::changed(&stock.summary.settings, &change)?;
-        let Some(config) = isolate_with else { return self.graft(id, stock, origin, settings, ephemeral).await };
+        let Some((config, reply)) = isolate_with else {
+            return self.graft(id, stock, origin, settings, ephemeral).await;
+        };
         if ephemeral {
             return Err(rpc::Error::invalid("an ephemeral thread cannot be isolated, since its files would be lost"));
         }
@@ -68,7 +71,7 @@ impl Agents {
         let config = config.for_thread(&settings).map_err(rpc::Error::invalid)?;
         let cannot = |cause| rpc::Error::invalid(format!("cannot give the fork its own folder: {cause}"));
         let cwd = settings.cwd.clone();
-        let root = services.in_folder(&settings.cwd, move |all| all.root_of(&cwd)).await.map_err(cannot)?;
+        let root = services.in_folder(&settings.cwd, move |all| root_of(all, &cwd)).await.map_err(cannot)?;
         let project = settings.isolation.is_none().then(|| root.clone());
         let (files, stock) = self.read(move || Ok((stock.files_at_cut(project.as_deref())?, stock))).await?;
         let files = match files {
@@ -77,13 +80,16 @@ impl Agents {
         };
         let (files, settings) = (files.map_err(cannot)?, services.isolate(settings, &root, id).map_err(cannot)?);
 
+        // Setting it up may take minutes, and needs nothing more of the parent.
+        reply.make_way();
         let folder = services.tools.workspaces.folder(id);
         let _unowned = services.activity.write(folder.path(), id);
         let tenant = Tenant { thread: id, settings: &settings, config: &config };
         let made = async {
-            let notes = services.prepare_folder(&tenant, files, true, future::pending()).await.map_err(cannot)?;
+            let notes = services.prepare_folder(&tenant, files, true, reply.unwanted()).await.map_err(cannot)?;
+            let notes = notes.ok_or_else(|| cannot("its set-up was stopped".into()))?;
             let made = self.graft(id, stock, origin, settings.clone(), false).await?;
-            Ok(Made { notes: notes.unwrap_or_default(), ..made })
+            Ok(Made { notes, ..made })
         };
         let made: Result<Made, rpc::Error> = made.await;
         if !made.as_ref().is_ok_and(|made| made.is_new) {

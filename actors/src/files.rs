@@ -42,6 +42,16 @@ impl Lanes {
     }
 }
 
+/// The log must be able to name it, and a link may lead from a cwd to any name.
+pub fn root_of(all: &Workspaces, cwd: &Path) -> Result<PathBuf, WorkspaceError> {
+    match all.root_of(cwd)? {
+        path if path.to_str().is_none() => {
+            Err(WorkspaceError::Io { path, error: std::io::Error::other("its name is not Unicode") })
+        }
+        root => Ok(root),
+    }
+}
+
 impl Services {
     /// The error is for a user or a model.
     pub async fn in_folder<T: Send + 'static>(
@@ -62,7 +72,7 @@ impl Services {
     /// Of the whole project that `cwd` lies in.
     pub async fn checkpoint(self: &Arc<Self>, cwd: &Path, environment: Option<Arc<Environment>>) -> Recorded {
         let inside = cwd.to_owned();
-        self.in_folder(cwd, move |all| all.checkpoint(&all.root_of(&inside)?, environment.as_deref())).await
+        self.in_folder(cwd, move |all| all.checkpoint(&root_of(all, &inside)?, environment.as_deref())).await
     }
 
     pub async fn checkpoint_again(self: &Arc<Self>, earlier: &Checkpoint) -> Recorded {

@@ -125,10 +125,9 @@ impl Services {
         self.in_folder(&path, remove).await
     }
 
-    /// Whether it holds changes that were never merged. A folder that is not ready has had no work.
     pub async fn holds_work(self: &Arc<Self>, folder: &Folder) -> Result<bool, String> {
         let judged = folder.clone();
-        self.in_folder(folder.path(), move |_| Ok(judged.is_ready() && judged.has_unmerged_work()?)).await
+        self.in_folder(folder.path(), move |all| all.holds_work(&judged)).await
     }
 }
 

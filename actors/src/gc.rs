@@ -9,7 +9,7 @@ use std::{
 use rookery_domain::{Source, Summary, comparison::stream_of};
 use rookery_protocol::{StoreGcResponse, rpc};
 
-use crate::{Agents, comparison, services::blocking};
+use crate::{Agents, Command, comparison, services::blocking};
 
 /// A checkpoint is made a moment before the log names it.
 const UNNAMED_GRACE: Duration = Duration::from_secs(60);
@@ -51,12 +51,16 @@ impl Agents {
             if services.activity.is_written(folder.path()) || services.holds_work(&folder).await != Ok(false) {
                 continue;
             }
-            let spent = spent.clone();
+            let (spent, owner, is_variant) = (spent.clone(), folder.name(), spent.contains(&folder.name()));
             let needs_it = move |user: &Summary| {
-                let owner = user.origin.spawned_by.map_or(user.id, |parent| parent.thread);
-                !user.archived && !spent.contains(&owner)
+                let head = user.origin.spawned_by.map_or(user.id, |parent| parent.thread);
+                !user.archived && !spent.contains(&head)
             };
             let user = services.remove_folder(folder, needs_it).await.map_err(rpc::Error::internal)?;
+            if is_variant && user.is_none() {
+                // It may have been deleted.
+                let _ = services.ask(owner, Command::Archive).await;
+            }
             removed += u64::from(user.is_none());
         }
         for state in ended {

@@ -23,6 +23,7 @@ mod heartbeat;
 mod loaded;
 mod outbox;
 mod peer;
+mod purse;
 mod questions;
 mod registry;
 mod reply;

@@ -14,7 +14,7 @@ use rookery_protocol::{Empty, ThreadHealth, ThreadNode, rpc};
 use rookery_tools::patch::TurnDiff;
 use tokio::sync::OwnedSemaphorePermit;
 
-use crate::{Peer, Reply, Request, activity::Watching, feed::Feed, thread::Message, work};
+use crate::{Peer, Reply, Request, activity::Watching, feed::Feed, purse::Purses, thread::Message, work};
 
 pub struct Loaded {
     pub log: Log,
@@ -23,6 +23,7 @@ pub struct Loaded {
     pub requests: Mutex<VecDeque<Request>>,
     pub life: Mutex<Life>,
     pub runner: Mutex<Option<Arc<Runner>>>,
+    pub purses: Mutex<Purses>,
     /// Answered when no turn is at work.
     pub waiters: Mutex<Vec<Reply>>,
     /// What each client asked for as it joined others here. It holds from that client's next turn on.
@@ -61,6 +62,7 @@ impl Loaded {
             requests: Mutex::default(),
             life: Mutex::new(life),
             runner: Mutex::default(),
+            purses: Mutex::default(),
             waiters: Mutex::default(),
             wishes: Mutex::default(),
         }

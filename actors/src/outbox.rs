@@ -144,6 +144,10 @@ impl Outbox {
         self.wait_until(|queue| queue.state == State::Overflowed).await;
     }
 
+    pub(crate) async fn closed(&self) {
+        self.wait_until(|queue| queue.state != State::Open).await;
+    }
+
     async fn wait_until(&self, holds: impl Fn(&Queue) -> bool) {
         loop {
             let changed = pin!(self.changed.notified());

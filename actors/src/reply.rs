@@ -16,6 +16,8 @@ pub struct Reply(Arc<Pending>);
 
 struct Pending {
     asker: Asker,
+    /// Later requests about the same thread wait until this is dropped.
+    place: Mutex<Option<oneshot::Sender<()>>>,
     /// What the request holds until it is answered. Absent from then on.
     held: Mutex<Option<Vec<Box<dyn Send>>>>,
 }
@@ -37,7 +39,7 @@ impl Reply {
     }
 
     fn to(asker: Asker) -> Self {
-        Self(Arc::new(Pending { asker, held: Mutex::new(Some(Vec::new())) }))
+        Self(Arc::new(Pending { asker, place: Mutex::default(), held: Mutex::new(Some(Vec::new())) }))
     }
 
     pub(crate) fn is_awaited(&self) -> bool {
@@ -48,6 +50,25 @@ impl Reply {
     pub fn hold(&self, guard: impl Send + 'static) {
         if let Some(held) = &mut *self.0.held.lock() {
             held.push(Box::new(guard));
+        }
+    }
+
+    /// Resolves once the request is answered, or has made way.
+    pub fn take_place(&self) -> oneshot::Receiver<()> {
+        let (place, freed) = oneshot::channel();
+        *self.0.place.lock() = Some(place);
+        freed
+    }
+
+    pub(crate) fn make_way(&self) {
+        self.0.place.lock().take();
+    }
+
+    /// Resolves when nobody can read the answer any more.
+    pub(crate) async fn unwanted(&self) {
+        match &self.0.asker {
+            Asker::Client(_, outbox) => outbox.closed().await,
+            Asker::Host(_) => std::future::pending().await,
         }
     }
 
@@ -75,6 +96,7 @@ impl Reply {
 impl Pending {
     fn answer(&self, outcome: Result<Vec<u8>, &rpc::Error>) {
         let Some(_held) = self.held.lock().take() else { return };
+        let _place = self.place.lock().take();
         match &self.asker {
             Asker::Client(id, outbox) => {
                 outbox.push_answer(outcome.unwrap_or_else(|error| rpc::error_line(Some(id), error)))

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rookery_config::Config;
 use rookery_domain::{
-    ComparisonId, Json, Seq, Settings, SettingsChange, ThreadId, TurnId, UserMessage, comparison::Promotion,
+    Budget, ComparisonId, Json, Seq, Settings, SettingsChange, ThreadId, TurnId, UserMessage, comparison::Promotion,
     machine::Prompts,
 };
 use rookery_protocol::TurnsPageOptions;
 
-use crate::{Peer, Reply};
+use crate::{Peer, Reply, loaded::Loaded, purse::Purse};
 
 pub struct Request {
     pub peer: Arc<Peer>,
@@ -33,6 +33,7 @@ pub enum Command {
         restore_files: bool,
     },
     UndoRestore,
+    Compact(Arc<Config>),
     Delete,
     /// Answers once no turn is at work.
     AwaitRest,
@@ -48,11 +49,12 @@ pub enum Command {
 pub struct Errand {
     pub guardian: ThreadId,
     pub rights: SettingsChange,
+    pub purses: Vec<Arc<Purse>>,
     pub task: Task,
 }
 
 pub enum Task {
-    Prompt(Prompt),
+    Prompt(Box<Prompt>),
     Continue(Arc<Config>),
     /// Interrupts its turn, and those of its sub-agents.
     Halt,
@@ -62,13 +64,19 @@ pub enum Task {
 
 impl Errand {
     /// A sub-agent gets its parent's present rights with every errand.
-    pub fn for_agent(guardian: ThreadId, settings: &Settings, isolated: bool, task: Task) -> Command {
+    pub fn for_agent(parent: &Loaded, settings: &Settings, isolated: bool, task: Task) -> Command {
+        let (guardian, purses) = (parent.id(), parent.purses.lock().all().cloned().collect());
         let rights = SettingsChange { cwd: (!isolated).then(|| settings.cwd.clone()), ..settings.rights() };
-        Command::Errand(Box::new(Self { guardian, rights, task }))
+        Command::Errand(Box::new(Self { guardian, rights, purses, task }))
     }
 
-    pub fn for_variant(guardian: ThreadId, task: Task) -> Command {
-        Command::Errand(Box::new(Self { guardian, rights: SettingsChange::default(), task }))
+    pub fn for_variant(guardian: ThreadId, purse: Option<Arc<Purse>>, task: Task) -> Command {
+        Command::Errand(Box::new(Self {
+            guardian,
+            rights: SettingsChange::default(),
+            purses: purse.into_iter().collect(),
+            task,
+        }))
     }
 }
 
@@ -81,6 +89,7 @@ pub struct Open {
     pub include_turns: bool,
     pub initial_page: Option<TurnsPageOptions>,
     pub after_seq: Option<Seq>,
+    pub budget: Option<Budget>,
     /// Warnings to follow the answer.
     pub notes: Vec<String>,
     /// What to continue a parked turn with. Without it, the turn stays parked.
@@ -94,11 +103,19 @@ pub struct Prompt {
     pub steers: Option<String>,
     pub change: SettingsChange,
     pub output_schema: Option<Json>,
+    pub budget: Option<Budget>,
     pub config: Arc<Config>,
 }
 
 impl Prompt {
-    pub fn plain(message: Arc<UserMessage>, config: Arc<Config>) -> Self {
-        Self { message, steers: None, change: SettingsChange::default(), output_schema: None, config }
+    pub fn plain(message: Arc<UserMessage>, config: Arc<Config>) -> Box<Self> {
+        Box::new(Self {
+            message,
+            steers: None,
+            change: SettingsChange::default(),
+            output_schema: None,
+            budget: None,
+            config,
+        })
     }
 }

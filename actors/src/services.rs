@@ -79,6 +79,9 @@ impl Services {
             shell: access.map_or(Path::new(""), |access| &access.environment.shell),
             can_sandbox: self.tools.sandbox() != Sandbox::None,
             continue_within: runner.map_or(Duration::MAX, |runner| runner.config.continue_within()),
+            caps: <_>::default(),
+            context_window: None,
+            compact_at: runner.and_then(|runner| runner.config.spending.compact_at),
             keeps_checkpoints: runner.is_some_and(|runner| runner.keeps_checkpoints),
             delegating: runner.and_then(|runner| runner.delegating),
         }

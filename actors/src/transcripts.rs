@@ -2,8 +2,8 @@
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use rookery_domain::{Conversation, Record, Seq, ThreadId, ThreadState, WireApi};
-use rookery_persistence::{Log, Result};
+use rookery_domain::{Conversation, Entry, Event, Record, Seq, ThreadId, ThreadState, WireApi};
+use rookery_persistence::{Error, History, Log, Result};
 use rookery_providers::Transcript;
 
 use crate::services::Services;
@@ -24,15 +24,17 @@ struct Cached {
     transcript: Transcript,
 }
 
-/// A revert, or another model, makes another transcript.
+/// A revert, a compaction or another model makes another transcript.
 #[derive(Clone, PartialEq)]
 struct Kind {
     opened: Seq,
+    compacted: Option<Seq>,
     api: WireApi,
     origin: String,
 }
 
 /// A thread's transcript at some point.
+#[derive(Clone)]
 pub struct Wanted {
     kind: Kind,
     seq: Seq,
@@ -40,7 +42,19 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn new(state: &ThreadState, api: WireApi) -> Self {
-        Self { kind: Kind { opened: state.opened.0, api, origin: state.settings.origin() }, seq: state.seq }
+        Self {
+            kind: Kind { opened: state.opened.0, compacted: state.compacted, api, origin: state.settings.origin() },
+            seq: state.seq,
+        }
+    }
+
+    /// As it was when a compaction began.
+    pub fn through(self, seq: Seq) -> Self {
+        Self { seq, ..self }
+    }
+
+    pub fn empty(&self) -> Transcript {
+        Transcript::new(self.kind.api, self.kind.origin.clone())
     }
 }
 
@@ -85,19 +99,15 @@ impl Transcripts {
 }
 
 impl Services {
-    pub async fn transcript(&self, log: &Log, Wanted { kind, seq }: Wanted) -> Result<Transcript> {
-        let known = self.transcripts.take(log.thread()).filter(|cached| cached.kind == kind);
-        let mut cached = known.unwrap_or_else(|| Box::new(Cached::new(kind)));
-        if cached.seq < seq {
-            let log = log.clone();
-            let catch_up = move || {
-                for record in log.history()?.between(cached.seq, seq) {
-                    cached.push(&*record?);
-                }
-                Ok(cached)
-            };
-            cached = self.read(catch_up).await?;
-        }
+    pub async fn transcript(&self, log: &Log, wanted: Wanted) -> Result<Transcript> {
+        let known = self.transcripts.take(log.thread()).filter(|cached| cached.kind == wanted.kind);
+        let cached = match known {
+            Some(cached) if cached.seq >= wanted.seq => cached,
+            known => {
+                let log = log.clone();
+                self.read(move || Cached::read(known, &log.history()?, wanted)).await?
+            }
+        };
         let transcript = cached.transcript.clone();
         self.transcripts.put(log.thread(), cached);
         Ok(transcript)
@@ -105,13 +115,53 @@ impl Services {
 }
 
 impl Cached {
-    fn new(kind: Kind) -> Self {
-        let transcript = Transcript::new(kind.api, kind.origin.clone());
-        Self { kind, seq: Seq(0), conversation: Conversation::default(), transcript }
+    fn read(known: Option<Box<Self>>, history: &History, wanted: Wanted) -> Result<Box<Self>> {
+        let Some(mut cached) = known else {
+            let mut transcript = wanted.empty();
+            let conversation = replay(history, &wanted, &mut |_| {}, &mut |entry| transcript.push(&entry))?;
+            return Ok(Box::new(Self { kind: wanted.kind, seq: wanted.seq, conversation, transcript }));
+        };
+        for record in history.between(cached.seq, wanted.seq) {
+            cached.push(&*record?);
+        }
+        Ok(cached)
     }
 
     fn push(&mut self, record: &Record) {
         self.conversation.push(record, &mut |entry| self.transcript.push(&entry));
         self.seq = record.seq;
     }
+}
+
+/// Reads only the records that the model sees. `see` is shown each, and `add` is given the entries that follow.
+pub fn replay(
+    history: &History,
+    wanted: &Wanted,
+    see: &mut impl FnMut(&Record),
+    add: &mut impl FnMut(Entry),
+) -> Result<Conversation> {
+    let get = |seq| {
+        history
+            .get(seq)?
+            .ok_or_else(|| Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") })
+    };
+    let (mut conversation, mut after) = (Conversation::default(), Seq(0));
+    let ended = wanted.kind.compacted.map(get).transpose()?;
+    if let Some(Event::CompactionEnded { result: Some(compaction), .. }) = ended.as_ref().map(|record| &record.event) {
+        for (kept, summary) in [(&compaction.before, Some(&compaction.summary)), (&compaction.after, None)] {
+            for seq in kept {
+                let record = get(*seq)?;
+                see(&record);
+                conversation.push_kept(&record, add);
+            }
+            summary.into_iter().for_each(|summary| conversation.push_summary(summary, add));
+        }
+        after = compaction.through;
+    }
+    for record in history.between(after, wanted.seq) {
+        let record = record?;
+        see(&record);
+        conversation.push(&record, add);
+    }
+    Ok(conversation)
 }

@@ -33,6 +33,7 @@ pub struct Config {
     pub(crate) stack: Stack,
     /// The latest ones that were made from this one, with a project's layers.
     pub(crate) in_projects: Mutex<VecDeque<Arc<Config>>>,
+    pub spending: crate::Spending,
     connection: Arc<Connection>,
     credentials: Credentials,
     defaults: ThreadDefaults,
@@ -175,6 +176,7 @@ impl Config {
             developer_instructions: all.get("developer_instructions").text()?,
             continue_within: duration(&all.get("recovery").table()?.get("continue_within"))?
                 .unwrap_or(DEFAULT_CONTINUE_WITHIN),
+            spending: crate::Spending::read(all)?,
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },
@@ -205,7 +207,7 @@ impl fmt::Debug for Config {
     }
 }
 
-fn duration(entry: &Lookup) -> Result<Option<Duration>, ConfigError> {
+pub(crate) fn duration(entry: &Lookup) -> Result<Option<Duration>, ConfigError> {
     const EXPECTED: &str = r#"a number of seconds, or text such as "90m""#;
     if let Ok(seconds) = entry.value::<f64>(EXPECTED) {
         return seconds.map(Duration::try_from_secs_f64).transpose().map_err(|_| entry.wrong(EXPECTED));

@@ -3,6 +3,7 @@
 //! This crate never reads the process's environment: each connection brings its own.
 
 mod audit;
+mod budget;
 mod checkup;
 mod config;
 mod connection;
@@ -24,6 +25,7 @@ mod trust;
 mod workspace;
 mod write;
 
+pub use budget::Spending;
 pub use config::Config;
 pub use credentials::{AccountInUse, CredentialFiles, LoginMethod, LoginSettings, Supplied};
 pub use error::{ConfigError, Origin};

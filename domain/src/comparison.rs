@@ -27,6 +27,7 @@ pub struct Plan {
     pub cut: Seq,
     pub files: Checkpoint,
     pub check: Option<Check>,
+    pub budget: crate::Budget,
     pub variants: Vec<VariantPlan>,
 }
 
@@ -64,7 +65,9 @@ pub enum Step {
     Worked(Box<Work>),
     Judged {
         check: Option<Exit>,
-        note: Option<String>,
+        notes: Vec<String>,
+        /// What changed during the check, and was put back.
+        undone: Option<Box<FileSpan>>,
     },
     Failed(String),
     Reopened,
@@ -83,6 +86,7 @@ pub struct Work {
     pub files: Checkpoint,
     /// How far the variant's log had come.
     pub seq: Seq,
+    pub at: Millis,
     pub ending: Ending,
     pub size: DiffSize,
     pub changed_tests: Vec<String>,
@@ -123,7 +127,8 @@ pub struct Variant {
     pub check: Option<Exit>,
     pub failure: Option<String>,
     pub setup_notes: Vec<String>,
-    pub last_note: Option<String>,
+    pub last_notes: Vec<String>,
+    pub undone: Option<Box<FileSpan>>,
     pub promoting: Option<Box<Promotion>>,
     pub is_promoted: bool,
 }
@@ -198,18 +203,21 @@ impl Variant {
             Step::Prepared { base, notes } => {
                 (self.stage, self.base, self.setup_notes) = (Stage::Working, Some(base), notes)
             }
+            Step::Worked(work) if self.stage == Stage::Cancelled => self.work = Some(work),
             Step::Worked(work) => (self.stage, self.work) = (Stage::Checking, Some(work)),
-            Step::Judged { check, note } => (self.stage, self.check, self.last_note) = (Stage::Finished, check, note),
+            Step::Judged { check, notes, undone } => {
+                (self.stage, self.check, self.last_notes, self.undone) = (Stage::Finished, check, notes, undone)
+            }
             Step::Failed(reason) => (self.stage, self.failure) = (Stage::Finished, Some(reason)),
             Step::Reopened => {
                 self.stage = if self.base.is_some() { Stage::Working } else { Stage::Preparing };
-                (self.check, self.failure, self.last_note, self.is_promoted) = (None, None, None, false);
+                (self.check, self.failure, self.last_notes, self.is_promoted) = (None, None, Vec::new(), false);
             }
             Step::Promoting(promotion) => self.promoting = Some(promotion),
             Step::PromotionEnded { applied } => {
                 (self.promoting, self.is_promoted) = (None, self.is_promoted || applied)
             }
-            Step::Discarded { note } => (self.stage, self.last_note) = (Stage::Discarded, note),
+            Step::Discarded { note } => (self.stage, self.last_notes) = (Stage::Discarded, note.into_iter().collect()),
         }
     }
 }
@@ -220,6 +228,7 @@ impl Event {
             Self::Planned(plan) => vec![&plan.files],
             Self::Variant(_, Step::Prepared { base, .. }) => vec![base],
             Self::Variant(_, Step::Worked(work)) => vec![&work.files],
+            Self::Variant(_, Step::Judged { undone: Some(span), .. }) => vec![&span.before, &span.after],
             Self::Variant(_, Step::Promoting(it)) => vec![&it.from, &it.span.before, &it.span.after],
             _ => Vec::new(),
         }
@@ -244,7 +253,16 @@ pub fn changed_tests(files: &[FileStat], check: Option<&Check>) -> Vec<String> {
         let previous = position.checked_sub(1).map(|previous| &*program[previous]);
         previous.is_none_or(|word| ["&&", "||", ";", "sh", "bash", "python", "python3", "node", "ruby"].contains(&word))
     });
-    let scripts: Vec<&Path> = scripts.map(|(_, word)| Path::new(word.trim_start_matches("./"))).collect();
+    let recipe = |word: &str| match word {
+        "make" => Some("Makefile"),
+        "just" => Some("justfile"),
+        "rake" => Some("Rakefile"),
+        "tox" => Some("tox.ini"),
+        "npm" | "pnpm" | "yarn" | "bun" => Some("package.json"),
+        _ => None,
+    };
+    let scripts: Vec<&Path> =
+        scripts.map(|(_, word)| Path::new(recipe(word).unwrap_or(word.trim_start_matches("./")))).collect();
     let is_flagged = |path: &&Path| looks_like_test(path) || scripts.iter().any(|script| path.ends_with(script));
     let flagged = files.iter().map(|file| file.path.as_path()).filter(is_flagged);
     flagged.take(MAX_FLAGGED_FILES).map(|path| path.display().to_string()).collect()
@@ -278,11 +296,13 @@ mod tests {
             "src/CartTest.java",
             "ci/verify.sh",
             "lint",
+            "Makefile",
         ];
         let others = ["src/latest.rs", "contest.py", "inspect.ts", "answer.txt"];
         let stat = |path: &&str| FileStat { path: path.into(), insertions: 1, deletions: 0 };
         let files: Vec<_> = flagged.iter().chain(&others).map(stat).collect();
-        let check = Check { script: "./lint && sh ci/verify.sh && grep -q 42 answer.txt".into(), timeout_ms: 1 };
+        let check =
+            Check { script: "./lint && make check && sh ci/verify.sh && grep -q 42 answer.txt".into(), timeout_ms: 1 };
         assert_eq!(changed_tests(&files, Some(&check)), flagged);
     }
 }

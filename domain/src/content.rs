@@ -203,6 +203,7 @@ pub enum ErrorKind {
     ModelNotFound,
     ContextWindowExceeded,
     QuotaExhausted,
+    BudgetSpent,
     RateLimited,
     Overloaded,
     ServerError,

@@ -55,7 +55,7 @@ impl Conversation {
             Event::ToolCalled(call) => self.response.push(Output::Call(ToolCall::clone(call))),
             Event::ModelFinished(_) => self.add_response(add),
             Event::ModelFailed { will_retry: true, .. } => self.response.clear(),
-            Event::TurnContinued { .. } => {
+            Event::TurnContinued { .. } | Event::CompactionStarted { .. } => {
                 self.response.clear();
                 self.add_notes(add);
             }
@@ -78,6 +78,19 @@ impl Conversation {
             }
             _ => {}
         }
+    }
+
+    /// Takes a record that a compaction keeps.
+    pub fn push_kept(&mut self, record: &Record, add: &mut impl FnMut(Entry)) {
+        match record.event.user_message() {
+            Some(message) => self.add_user_message(message, add),
+            None => self.push(record, add),
+        }
+    }
+
+    pub fn push_summary(&mut self, summary: &str, add: &mut impl FnMut(Entry)) {
+        self.add_notes(add);
+        add(Entry::User(vec![UserContent::Text(format!("{}\n\n{summary}", prompt::SUMMARY_FOLLOWS).into())]));
     }
 
     fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {

@@ -5,8 +5,9 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentMessage, Checkpoint, ComparisonId, FileSpan, ItemId, Json, Outcome, Reasoning, Recorded, Settings,
-    Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError, TurnId, Usage, UserMessage, comparison, policy::Grant,
+    Action, AgentMessage, Budget, Checkpoint, Compaction, ComparisonId, FileSpan, ItemId, Json, Meter, Outcome,
+    Reasoning, Recorded, Settings, Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError, TurnId, Usage, UserMessage,
+    comparison, content::is_zero, policy::Grant,
 };
 
 /// An event, with its place in a thread's log.
@@ -61,6 +62,12 @@ pub enum Event {
     Named(String),
     Archived,
     Unarchived,
+    /// For the thread and its sub-agents together.
+    Budgeted(Budget),
+    /// What the thread has spent so far.
+    Metered(Meter),
+    /// The thread is to be reverted to before this turn, once the files are restored.
+    Rewinding(TurnId),
     /// A rewind is about to make this change, which can be undone.
     FilesRestored(FileSpan),
     /// This comparison parks and continues with the thread.
@@ -99,6 +106,19 @@ pub enum Event {
         will_retry: bool,
     },
 
+    CompactionRequested,
+    CompactionStarted {
+        item: ItemId,
+        overflowed: bool,
+    },
+    /// The tokens of a call that is no part of the conversation.
+    Spent(Spend),
+    /// Without a result, the turn ended first.
+    CompactionEnded {
+        item: ItemId,
+        result: Option<Box<Compaction>>,
+    },
+
     /// What a call turned out to mean, here and now.
     ToolPlanned {
         item: ItemId,
@@ -131,6 +151,9 @@ pub enum Event {
         outcome: Outcome,
     },
 
+    TurnBudgeted(Budget),
+    /// The turn is stopped, and fails with this.
+    BudgetSpent(TurnError),
     /// The turn waits for its running tools to stop.
     TurnStopping(StopReason),
     TurnParked {
@@ -146,7 +169,27 @@ pub enum Event {
     },
 }
 
+impl Ending {
+    /// Whether the turn's sub-agents are to stop too.
+    pub fn stops_agents(&self) -> bool {
+        matches!(self, Self::Interrupted | Self::Failed(TurnError { kind: crate::ErrorKind::BudgetSpent, .. }))
+    }
+}
+
 impl Event {
+    /// About how many tokens it adds to what the model is sent, if the provider's last count cannot have covered it.
+    pub fn uncounted_tokens(&self) -> u64 {
+        let text = |part: &crate::Part| if let crate::Part::Text { text, .. } = part { text.len() } else { 0 };
+        let bytes = match self {
+            Self::UserSaid(message) | Self::InputQueued(message) => message.parts.iter().map(text).sum(),
+            Self::ToolFinished { outcome: Outcome::Exited(exit), .. } => {
+                exit.output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN)
+            }
+            _ => 0,
+        };
+        (bytes / crate::BYTES_PER_TOKEN) as u64
+    }
+
     /// The earlier event that holds content which this one shows, so that the content is stored once.
     pub fn referent(&self) -> Option<Seq> {
         match self {
@@ -193,6 +236,9 @@ pub struct Spend {
     pub total: Usage,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
+    /// How much of that the history now takes.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub context: u64,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

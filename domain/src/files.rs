@@ -35,3 +35,10 @@ pub struct FileStat {
     pub insertions: u64,
     pub deletions: u64,
 }
+
+/// Sorted, and in Unicode, which is all that the log and the protocol can carry.
+pub fn shown_paths(paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut shown: Vec<PathBuf> = paths.iter().map(|path| path.to_string_lossy().as_ref().into()).collect();
+    shown.sort();
+    shown
+}

@@ -7,6 +7,8 @@
 
 mod access;
 mod action;
+mod budget;
+mod compaction;
 pub mod comparison;
 mod content;
 mod conversation;
@@ -24,6 +26,8 @@ pub mod wire;
 
 pub use access::*;
 pub use action::*;
+pub use budget::*;
+pub use compaction::*;
 pub use content::*;
 pub use conversation::Conversation;
 pub use delegation::*;

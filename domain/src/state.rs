@@ -5,9 +5,9 @@ use std::{mem, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentStatus, Checkpoint, ComparisonId, Delegation, Ending, Event, FileSpan, ItemId, Json, Millis, Opening,
-    Order, Outcome, Record, Seq, Settings, StopReason, SubAgent, ThreadId, ToolCall, TurnId, Usage, content::is_zero,
-    policy::Grant,
+    Action, AgentStatus, Budget, Checkpoint, ComparisonId, Delegation, ErrorKind, Event, FileSpan, ItemId, Json, Meter,
+    Millis, Opening, Order, Outcome, Record, Seq, Settings, StopReason, SubAgent, ThreadId, ToolCall, TurnError,
+    TurnId, Usage, content::is_zero, policy::Grant,
 };
 
 /// Between turns this is also the stored snapshot.
@@ -24,6 +24,16 @@ pub struct ThreadState {
     pub instructed: Option<Seq>,
     pub briefed: Option<Seq>,
     pub usage: Usage,
+    /// About how many tokens the model would be sent now. Zero if that is not known.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub context: u64,
+    /// The record of the last compaction.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compacted: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub budget: Option<Budget>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub meter: Meter,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub grants: Vec<Grant>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -41,6 +51,9 @@ pub struct ThreadState {
     pub comparisons: Vec<ComparisonId>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_restore: Option<Box<FileSpan>>,
+    /// A rewind to before this turn is under way, or was cut off.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewinding: Option<TurnId>,
     #[serde(skip)]
     pub turn: Option<ActiveTurn>,
 }
@@ -65,6 +78,26 @@ pub struct ActiveTurn {
     /// What the turn changed before each time that it was parked.
     pub spans: Vec<FileSpan>,
     pub shares_folder: bool,
+    /// Whether the model has yet to see a message or a result.
+    pub owes_answer: bool,
+    pub has_response: bool,
+    pub wants_compaction: bool,
+    pub compacting: Option<Compacting>,
+    /// No response has come since the last compaction, so another would not help.
+    pub is_compact: bool,
+    /// With the meter's reading at the turn's start.
+    pub budget: Option<Box<(Budget, Meter)>>,
+    /// Up to when the meter covers the turn's time.
+    pub metered_at: Millis,
+    pub overrun: Option<Box<TurnError>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Compacting {
+    pub item: ItemId,
+    pub through: Seq,
+    /// The provider has refused the history as too long.
+    pub overflowed: bool,
 }
 
 /// Whether the files have been recorded since the turn started or continued.
@@ -127,6 +160,10 @@ impl ThreadState {
             instructed: None,
             briefed: None,
             usage: Usage::default(),
+            context: 0,
+            compacted: None,
+            budget: None,
+            meter: Meter::default(),
             grants: Vec::new(),
             archived: false,
             depth: 0,
@@ -134,6 +171,7 @@ impl ThreadState {
             has_delegated: false,
             comparisons: Vec::new(),
             last_restore: None,
+            rewinding: None,
             turn: None,
         })
     }
@@ -152,7 +190,9 @@ impl ThreadState {
     /// The only thing that changes a thread's state.
     pub fn apply(&mut self, record: &Record) {
         (self.seq, self.at) = (record.seq, record.at);
+        self.rewinding.take_if(|_| !matches!(record.event, Event::FilesRestored(_)));
         match &record.event {
+            Event::Rewinding(before) => self.rewinding = Some(*before),
             Event::Opened { cause, summary } => {
                 self.opened = (record.seq, *cause);
                 self.settings = summary.settings.clone();
@@ -165,6 +205,7 @@ impl ThreadState {
                     self.grants.clear();
                     self.agents.clear();
                     self.has_delegated = false;
+                    self.meter = Meter::default();
                 }
             }
             Event::Configured(settings) => self.settings = settings.clone(),
@@ -179,15 +220,25 @@ impl ThreadState {
             Event::Archived => self.archived = true,
             Event::Unarchived => self.archived = false,
             Event::Granted(grant) => self.grants.push(grant.clone()),
-            Event::ModelFinished(Some(spend)) => self.usage = spend.total,
+            Event::ModelFinished(Some(spend)) => (self.usage, self.context) = (spend.total, spend.context),
+            Event::Spent(spend) => self.usage = spend.total,
+            Event::CompactionEnded { result: Some(_), .. } => (self.compacted, self.context) = (Some(record.seq), 0),
+            Event::Budgeted(budget) => self.budget = Some(*budget),
+            Event::Metered(meter) => self.meter = *meter,
+            Event::TurnBudgeted(budget) => {
+                self.turn.iter_mut().for_each(|turn| turn.budget = Some(Box::new((*budget, self.meter))));
+            }
             Event::TurnStarted { output_schema } => {
                 self.turn = record.turn.map(|id| ActiveTurn::new(id, record, output_schema.clone()));
             }
             Event::TurnEnded { ending, .. } => {
                 self.turn = None;
-                self.agents.iter_mut().for_each(|agent| agent.active &= *ending != Ending::Interrupted);
+                self.agents.iter_mut().for_each(|agent| agent.active &= !ending.stops_agents());
             }
             _ => {}
+        }
+        if self.context > 0 {
+            self.context = self.context.saturating_add(record.event.uncounted_tokens());
         }
         if let Some(turn) = &mut self.turn {
             turn.apply(record);
@@ -272,21 +323,48 @@ impl ActiveTurn {
             tracking: Tracking::Off,
             spans: Vec::new(),
             shares_folder: false,
+            owes_answer: false,
+            has_response: false,
+            wants_compaction: false,
+            compacting: None,
+            is_compact: false,
+            budget: None,
+            metered_at: start.at,
+            overrun: None,
         }
     }
 
     fn apply(&mut self, record: &Record) {
         match &record.event {
             Event::InputQueued(_) => self.queued_input.push(record.seq),
-            Event::InputDelivered { queued } => self.queued_input.retain(|seq| seq != queued),
+            Event::UserSaid(_) => self.owes_answer = true,
+            Event::InputDelivered { queued } => {
+                self.queued_input.retain(|seq| seq != queued);
+                self.owes_answer = true;
+            }
+            Event::CompactionRequested => self.wants_compaction = self.compacting.is_none(),
+            Event::CompactionStarted { item, overflowed } => {
+                self.compacting = Some(Compacting { item: *item, through: record.seq, overflowed: *overflowed });
+                self.wants_compaction = false;
+            }
+            Event::CompactionEnded { .. } => {
+                (self.compacting, self.is_compact) = (None, true);
+                self.begin_attempt(record, 0);
+            }
+            Event::Metered(_) => self.metered_at = record.at,
+            Event::BudgetSpent(reason) => self.overrun = Some(Box::new(reason.clone())),
             Event::AgentSaid { .. } => self.answer = Some(record.seq),
             Event::ToolCalled(call) => self.proposed.push(call.clone()),
             Event::ModelFinished(_) => {
                 let open = |call| OpenCall { call, plan: None, stage: Stage::Queued };
                 self.calls = self.proposed.drain(..).map(open).collect();
+                (self.owes_answer, self.has_response, self.is_compact) = (!self.calls.is_empty(), true, false);
                 self.begin_attempt(record, 0);
             }
-            Event::ModelFailed { .. } => self.begin_attempt(record, self.failures + 1),
+            // A rate limit is waited out, however often it comes.
+            Event::ModelFailed { error, .. } => {
+                self.begin_attempt(record, self.failures + u32::from(error.kind != ErrorKind::RateLimited))
+            }
             Event::ToolPlanned { item, action } => {
                 self.update(*item, |open| open.plan = Some((record.seq, action.clone())));
             }
@@ -308,7 +386,7 @@ impl ActiveTurn {
             Event::TurnStopping(reason) => self.phase = Phase::Stopping(*reason),
             Event::TurnParked { since } => self.phase = Phase::Parked { since: *since },
             Event::TurnContinued { .. } => {
-                self.phase = Phase::Running;
+                (self.phase, self.metered_at) = (Phase::Running, record.at);
                 // Files and settings may have changed meanwhile, so what has not run is planned and judged again.
                 self.calls.iter_mut().for_each(|open| open.stage = Stage::Queued);
                 self.begin_attempt(record, 0);

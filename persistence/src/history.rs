@@ -48,6 +48,10 @@ impl History {
         Ok(Self { thread, last, source: Source::Memory(records) })
     }
 
+    pub fn thread(&self) -> ThreadId {
+        self.thread
+    }
+
     pub fn last(&self) -> Seq {
         self.last
     }

@@ -101,6 +101,8 @@ pub struct ComparisonStartParams {
     /// A shell command that exits with 0 if a variant is good.
     pub check: Option<String>,
     pub check_timeout_ms: Option<u64>,
+    /// For all variants together.
+    pub budget: Option<crate::Budget>,
     pub idempotency_key: Option<String>,
 }
 
@@ -158,6 +160,9 @@ pub struct ComparisonCheckParams {
 pub struct ComparisonDiffParams {
     pub comparison_id: ComparisonId,
     pub label: String,
+    /// In place of its work: what changed in its folder during the last check, and was put back.
+    #[serde(default)]
+    pub undone: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

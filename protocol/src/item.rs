@@ -27,6 +27,7 @@ pub enum ItemBody {
     CommandExecution(CommandExecution),
     FileChange { changes: Vec<FileUpdateChange>, status: ToolStatus },
     CollabAgentToolCall(CollabAgentToolCall),
+    ContextCompaction,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

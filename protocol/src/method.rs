@@ -57,6 +57,8 @@ requests! {
     "turn/start": TurnStartParams[thread_id] => TurnStartResponse,
     "turn/steer": TurnSteerParams[thread_id] => TurnSteerResponse,
     "turn/interrupt": TurnInterruptParams[thread_id] => Empty,
+    "thread/compact/start": ThreadCompactParams[thread_id] => Empty,
+    "account/rateLimits/read": RateLimitsReadParams => RateLimitsResponse,
     "thread/undoRestore": ThreadUndoRestoreParams[thread_id] => ThreadUndoRestoreResponse,
     "config/read": ConfigReadParams => ConfigReadResponse,
     "config/value/write": ConfigValueWriteParams => ConfigWriteResponse,

@@ -70,7 +70,7 @@ pub struct SchedulerStatus {
 pub struct ProviderStatus {
     pub provider: String,
     pub streaming: usize,
-    /// Calls that wait for their retry.
+    /// Calls that wait to be let through.
     pub waiting: usize,
 }
 

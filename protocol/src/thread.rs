@@ -107,6 +107,8 @@ pub struct ThreadOverrides {
     pub developer_instructions: Option<String>,
     /// Keys of `config.toml`, dotted or nested.
     pub config: Option<Map<String, Value>>,
+    /// For the thread and its sub-agents together.
+    pub budget: Option<crate::Budget>,
     #[serde(flatten)]
     pub unserved: Unserved,
 }
@@ -241,6 +243,12 @@ pub struct ThreadRevertParams {
     pub before_turn_id: TurnId,
     /// Also undoes what the reverted turns did to files.
     pub restore_files: Option<bool>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadCompactParams {
+    pub thread_id: ThreadId,
 }
 
 /// Puts back the files that the thread's last `restoreFiles` changed.

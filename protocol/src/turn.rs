@@ -58,6 +58,7 @@ pub struct TurnError {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ErrorInfo {
     ContextWindowExceeded,
+    SessionBudgetExceeded,
     UsageLimitExceeded,
     RateLimitExceeded,
     ServerOverloaded,
@@ -79,6 +80,9 @@ pub struct TokenUsageBreakdown {
     pub cache_write_input_tokens: u64,
     pub output_tokens: u64,
     pub reasoning_output_tokens: u64,
+    /// Where the provider or the configuration gives prices.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_usd: Option<f64>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -119,6 +123,8 @@ pub struct TurnOverrides {
     /// Null clears it.
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "nullable")]
     pub service_tier: Option<Option<String>>,
+    /// For this turn alone.
+    pub budget: Option<crate::Budget>,
     pub approval_policy: Option<AskForApproval>,
     pub approvals_reviewer: Option<ApprovalsReviewer>,
     pub sandbox_policy: Option<SandboxPolicy>,

@@ -94,6 +94,7 @@ async fn a_variant_can_be_talked_to_and_checked_again() {
     let first = completed(&mut app).await;
     assert_has(&first["variants"][0]["notes"], "deps");
     app.play(&first["variants"][0]["threadId"], &[add_file("fixed")]).await;
+    assert_has(app.ok("comparison/read", json!({"comparisonId": first["id"]})).await, "out of date");
     assert_eq!(app.ok("comparison/check", about(&first, "a")).await["comparison"]["status"], "running");
     assert_like(
         &completed(&mut app).await["variants"],
@@ -157,14 +158,17 @@ async fn it_parks_with_its_parent_and_a_cut_off_check_runs_again() {
 async fn cancelling_stops_the_variants_and_frees_the_parent() {
     let (world, mut app, thread) = project().await;
     let turn = app.play(&thread, &[]).await.turn;
-    let started = start(&app, &thread, &[variant("a", &[world.endless_command()])], "true").await;
+    let started = start(&app, &thread, &[variant("a", &[add_file("made"), world.endless_command()])], "true").await;
     eventually("the command", async || world.is_endless_command_running()).await;
     assert_like(&app.ok("server/status", json!({})).await["comparisons"], json!([{"variantsAtWork": 1}]));
     let revert = json!({"threadId": thread, "beforeTurnId": turn["id"]});
     assert_has(app.refused("thread/revert", revert.clone()).await, "cancel it first");
     assert_has(app.refused("comparison/promote", about(&started, "a")).await, "while the comparison runs");
     let cancelled = app.ok("comparison/cancel", json!({"comparisonId": started["id"]})).await;
-    assert_like(&cancelled, json!({"comparison": {"status": "cancelled", "variants": [{"status": "cancelled"}]}}));
+    assert_like(
+        &cancelled,
+        json!({"comparison": {"status": "cancelled", "variants": [{"status": "cancelled", "diffStat": {"files": 1}}]}}),
+    );
     assert!(!world.is_endless_command_running());
     app.ok("thread/revert", revert).await;
 }
@@ -191,4 +195,42 @@ async fn bad_requests_name_their_cause_and_a_repeat_starts_nothing() {
     for method in ["thread/read", "thread/resume", "thread/fork", "thread/delete"] {
         assert_has(app.refused(method, json!({"threadId": started["id"]})).await, "no rollout found");
     }
+}
+
+#[tokio::test]
+async fn a_check_that_a_crash_cut_off_leaves_nothing_to_promote() {
+    let (world, app, thread) = project().await;
+    let go = world.outside.join("go");
+    let check = format!("test ! -f junk || exit 9; touch junk; echo scribble >> a.txt; test -f {go:?} || sleep 600");
+    let started = start(&app, &thread, &[variant("a", &[add_file("made")])], &check).await;
+    eventually("the check", async || {
+        read_in(&started["variants"][0], "a.txt").is_some_and(|it| it.contains("scribble"))
+    })
+    .await;
+    world.kill_host();
+    std::fs::write(&go, "").unwrap();
+    let mut app = world.rookery_app().await;
+    app.ok("thread/resume", json!({"threadId": thread})).await;
+    assert_like(&completed(&mut app).await["variants"], json!([{"check": {"exitCode": 0}}]));
+    let undone = json!({"comparisonId": started["id"], "label": "a", "undone": true});
+    assert_has(&app.ok("comparison/diff", undone).await["diff"], "+scribble");
+    assert_eq!(app.ok("comparison/promote", about(&started, "a")).await["files"], json!([world.work.join("made")]));
+}
+
+#[tokio::test]
+async fn what_the_user_took_back_can_be_promoted_again_and_a_revert_keeps_the_news() {
+    let (world, mut app, thread) = project().await;
+    let turn = app.play(&thread, &[]).await.turn;
+    start(&app, &thread, &[variant("a", &[Step::sh("echo new > a.txt; touch \"$(printf 'odd\\377')\"")])], "true")
+        .await;
+    let result = completed(&mut app).await;
+    for changed_files in [2, 1] {
+        assert_eq!(column(&app.ok("comparison/promote", about(&result, "a")).await["files"], "").len(), changed_files);
+        assert_eq!(world.read("a.txt").unwrap(), "new\n");
+        world.git(&["checkout", "."]);
+        assert_eq!(app.ok("store/gc", json!({})).await["foldersRemoved"], 0);
+    }
+    app.ok("thread/revert", json!({"threadId": thread, "beforeTurnId": turn["id"]})).await;
+    app.play(&thread, &[]).await;
+    assert_has(world.last_request(), "merged the work of");
 }

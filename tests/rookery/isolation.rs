@@ -129,3 +129,18 @@ async fn rewinding_an_inherited_turn_changes_only_the_forks_own_files() {
     .await;
     assert_eq!((read_in(&fork, "made"), world.read("made")), (None, Some("text\n".into())));
 }
+
+#[tokio::test]
+async fn a_long_set_up_holds_up_no_request_to_the_parent_and_ends_with_its_client() {
+    let world = World::new().await;
+    world.configure(format!("workspace.setup = \"sh -c 'sleep 600; :' {}\"", world.outside.display()));
+    let (mut app, _keeps_the_host) = (world.app().await, world.app().await);
+    let thread = app.thread().await;
+    app.send(json!({"id": "fork", "method": "thread/fork", "params": {"threadId": thread, "workspace": "isolated"}}))
+        .await;
+    let is_setting_up = || !processes_where(|argument| std::path::Path::new(argument) == world.outside).is_empty();
+    eventually("the set-up", async || is_setting_up()).await;
+    assert_eq!(app.play(&thread, &[]).await.answer(), "done");
+    drop(app);
+    eventually("the set-up to stop", async || !is_setting_up()).await;
+}

@@ -5,6 +5,8 @@
 mod accounts;
 mod approvals;
 mod bad_input;
+mod budgets;
+mod compaction;
 mod compare_command;
 mod comparisons;
 mod config_methods;
@@ -22,6 +24,7 @@ mod limits;
 mod lists;
 mod one_host;
 mod projects;
+mod rate_limits;
 mod recovery;
 mod retries;
 mod rewind;

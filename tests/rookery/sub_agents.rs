@@ -40,7 +40,7 @@ async fn an_agent_is_spawned_messaged_and_closed_and_each_result_arrives_once() 
     assert_eq!(["result one", "result two"].map(|it| results.concat().matches(it).count()), [1, 1]);
     assert_has(results.last().unwrap(), "no open agent");
 
-    assert_eq!(column(&app.ok("thread/list", json!({})).await["data"], "/id"), [thread.clone()]);
+    assert_like(&app.ok("thread/list", json!({})).await["data"], json!([{"id": thread}]));
     let children = app.ok("thread/list", json!({"parentThreadId": thread})).await;
     assert_like(&children["data"], json!([{"id": agent, "parentThreadId": thread}]));
     app.ok("thread/delete", json!({"threadId": thread})).await;
@@ -133,4 +133,39 @@ async fn an_agent_loses_the_rights_that_its_parent_loses() {
     world.model.open_gate("go");
     app.play(&thread, &[wait()]).await;
     assert_eq!(world.read("made"), None);
+}
+
+#[tokio::test]
+async fn an_agent_that_outlasts_the_turn_can_be_interrupted_and_stops_a_rewind_and_gets_no_rights_from_a_client() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    let played = app.play(&thread, &[spawn(&[world.endless_command().gated("go")])]).await;
+    world.model.open_gate("go");
+    eventually("the command", async || world.is_endless_command_running()).await;
+    app.ok("turn/interrupt", json!({"threadId": thread, "turnId": played.turn["id"]})).await;
+    assert!(!world.is_endless_command_running());
+    let rewind = json!({"threadId": thread, "beforeTurnId": played.turn["id"], "restoreFiles": true});
+    assert_has(app.refused("thread/revert", rewind).await, "sub-agent");
+    let resume = json!({"threadId": first_agent(&played), "sandbox": "danger-full-access"});
+    assert_eq!(app.ok("thread/resume", resume).await["sandbox"]["type"], "workspaceWrite");
+}
+
+#[tokio::test]
+async fn a_merge_that_was_rewound_can_be_done_again_whatever_its_files_are_called() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    let task = script(&[Step::sh("touch made \"$(printf 'odd\\377')\"")]);
+    let agent = first_agent(
+        &app.play(&thread, &[call("spawn_agent", json!({"isolated": true, "message": task})), wait()]).await,
+    );
+    for _ in 0..2 {
+        let turn = app.play(&thread, &[call("merge_agent", json!({"id": agent}))]).await.turn;
+        assert_eq!(std::fs::read_dir(&world.work).unwrap().count(), 2);
+        app.ok("thread/revert", json!({"threadId": thread, "beforeTurnId": turn["id"], "restoreFiles": true})).await;
+        assert_eq!(world.read("made"), None);
+    }
+    app.play(&thread, &[call("close_agent", json!({"id": agent}))]).await;
+    assert_eq!(read_in(&app.read(&agent).await, "made").unwrap(), "");
 }

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rookery_domain::{Checkpoint, FileSpan, Isolation, Outcome, PatchPlan, ThreadId, machine::Edit};
+use rookery_domain::{Checkpoint, Isolation, Outcome, PatchPlan, ThreadId, machine::Edit, shown_paths};
 use rookery_os::{inherited::with_umask, process::Access};
 
 use crate::{
@@ -18,7 +18,7 @@ use crate::{
 enum Planned {
     Patch(Plan),
     /// A sub-agent's folder, and the files that it has now.
-    Merge(Merge, Folder, Checkpoint),
+    Merge(Box<Merge>, Folder, Checkpoint),
 }
 
 impl Tools {
@@ -61,16 +61,13 @@ impl Tools {
                 patch::plan_without(text, &site.settings.cwd, &|path| access(path) == Access::Hidden)
                     .map_err(failure)?,
             ),
-            Edit::Merge(agent) => {
-                self.plan_merge(*agent, site).map_err(|cause| format!("Nothing was merged: {cause}"))?
-            }
+            Edit::Merge(agent) => self.plan_merge(*agent).map_err(|cause| format!("Nothing was merged: {cause}"))?,
         };
-        let mut targets = match &plan {
+        let targets = match &plan {
             Planned::Patch(plan) => plan.targets(),
             Planned::Merge(merge, ..) if merge.is_empty() => return Err("That agent has no changes to merge.".into()),
             Planned::Merge(merge, ..) => merge.targets(),
         };
-        targets.sort();
         let beyond: Vec<_> = targets.iter().filter(|target| access(target) != Access::Writable).collect();
         if let Some(Isolation { folder, project }) = &site.settings.isolation
             && let Some(target) =
@@ -80,15 +77,13 @@ impl Tools {
             return Err(failure(format!("{target:?} is not yours to change. Your copy of the project is {folder:?}")));
         }
         let within_sandbox = beyond.is_empty();
-        Ok((plan, targets, within_sandbox))
+        Ok((plan, shown_paths(targets), within_sandbox))
     }
 
-    fn plan_merge(&self, agent: ThreadId, site: &Site) -> Result<Planned, WorkspaceError> {
+    fn plan_merge(&self, agent: ThreadId) -> Result<Planned, WorkspaceError> {
         let folder = self.workspaces.folder(agent);
-        let before = folder.merged()?;
-        let after = self.workspaces.checkpoint(&before.root, Some(&site.environment))?;
-        let merge = self.workspaces.plan_merge(&folder.origin()?, &[FileSpan { before, after: after.clone() }])?;
-        Ok(Planned::Merge(merge, folder, after))
+        let (merge, after) = self.workspaces.plan_handover(&folder)?;
+        Ok(Planned::Merge(Box::new(merge), folder, after))
     }
 
     /// What the thread's sandbox allows with any real path.

@@ -6,8 +6,8 @@ use futures_util::future::join_all;
 use ractor::{Actor, ActorId, ActorProcessingErr, ActorRef, SupervisionEvent};
 use rookery_config::Config;
 use rookery_domain::{
-    Record, ThreadState,
-    comparison::{Event, Stage, State, Step, stream_of},
+    Record, Scope, ThreadState,
+    comparison::{Event, Stage, State, Step, Variant, stream_of},
     wire,
 };
 use rookery_persistence::Error;
@@ -16,12 +16,13 @@ use tokio::sync::oneshot;
 
 use super::{
     ComparisonCommand, Live,
-    variant::{VariantActor, VariantJob},
+    variant::{VariantActor, VariantJob, measure},
 };
 use crate::{
     Agents, Command, Peer, Reply,
+    purse::Purse,
     request::{Errand, Task},
-    services::{Services, now},
+    services::{Services, blocking, now},
 };
 
 const STORE_RETRY: Duration = Duration::from_millis(500);
@@ -44,6 +45,7 @@ pub struct Comparison {
     pub(super) state: State,
     live: Arc<Live>,
     me: ActorRef<Message>,
+    purse: Option<Arc<Purse>>,
     /// Where its log stands.
     stream: ThreadState,
     jobs: HashMap<usize, Job>,
@@ -80,7 +82,7 @@ impl Actor for ComparisonActor {
         match (Agents { services: services.clone() }).read(read).await {
             Ok((state, stream)) => {
                 let (jobs, parked) = (HashMap::new(), Vec::new());
-                let loaded = Comparison { services, state, live, me: me.clone(), stream, jobs, parked };
+                let loaded = Comparison { services, state, live, me: me.clone(), purse: None, stream, jobs, parked };
                 comparison.insert(loaded).settle_promotions().await?;
                 self.handle(me, Message::Wake, comparison).await
             }
@@ -149,17 +151,25 @@ impl Comparison {
             }
         }
         let Some(config) = self.live.config.lock().clone() else { return Ok(()) };
+        if self.purse.is_none() {
+            let variants = self.state.plan.variants.iter().map(|variant| variant.thread).collect();
+            self.purse = self.services.purse(Scope::Comparison, self.state.plan.budget, variants, true).await?;
+        }
         for (number, variant) in self.state.variants.iter().enumerate() {
             if variant.is_running() && !self.jobs.contains_key(&number) && !self.parked.contains(&number) {
                 let (brake, stop) = oneshot::channel();
-                let (services, plan, client) = (self.services.clone(), self.state.plan.clone(), self.me.clone());
-                let job = VariantJob { services, plan, number, variant: variant.clone(), config: config.clone() };
-                let (actor, _) = Actor::spawn_linked(None, VariantActor(job, client), (), self.me.get_cell()).await?;
+                let job = VariantActor(self.job(number, config.clone()), self.me.clone());
+                let (actor, _) = Actor::spawn_linked(None, job, (), self.me.get_cell()).await?;
                 actor.send_message(stop).map_err(|_| "a new actor took no message")?;
                 self.jobs.insert(number, Job { actor: actor.get_id(), brake: Some(brake), is_continued: false });
             }
         }
         Ok(())
+    }
+
+    fn job(&self, number: usize, config: Arc<Config>) -> VariantJob {
+        let (plan, variant) = (self.state.plan.clone(), self.state.variants[number].clone());
+        VariantJob { services: self.services.clone(), plan, number, variant, purse: self.purse.clone(), config }
     }
 
     async fn job_ended(&mut self, number: usize, step: Option<Step>) {
@@ -199,11 +209,11 @@ impl Comparison {
                     self.commit(Event::Variant(number, Step::Reopened)).await?;
                 }
             }
-            ComparisonCommand::Diff(label) => return self.diff(&label, reply).await,
+            ComparisonCommand::Diff { label, undone } => return self.diff(&label, undone, reply).await,
             ComparisonCommand::Promote(label) => return self.promote(&label, reply).await,
             ComparisonCommand::Discard(label) => self.discard(label.as_deref()).await?,
         }
-        reply.send(&self.view());
+        reply.send(&ComparisonResponse { comparison: self.describe().await });
         Ok(())
     }
 
@@ -222,12 +232,21 @@ impl Comparison {
     /// It is answered once all work has stopped.
     async fn cancel(&mut self, reply: &Reply) -> Result<(), rpc::Error> {
         let plan = self.state.plan.clone();
-        let running = plan.variants.iter().zip(&self.state.variants).filter(|(_, variant)| variant.is_running());
-        let running: Vec<_> = running.map(|(variant, _)| variant.thread).collect();
+        let running: Vec<usize> = (0..plan.variants.len()).filter(|it| self.state.variants[*it].is_running()).collect();
         self.commit(Event::Cancelled).await?;
         self.jobs.values_mut().for_each(|job| job.brake = None);
-        let halt = |thread: &_| self.services.ask(*thread, Errand::for_variant(plan.parent, Task::Halt));
+        let halt = |number: &usize| {
+            self.services.ask(plan.variants[*number].thread, Errand::for_variant(plan.parent, None, Task::Halt))
+        };
         join_all(running.iter().map(halt).collect::<Vec<_>>()).await;
+        for number in running {
+            // One that was being checked has been measured, and its folder is still being put back.
+            if let Variant { base: Some(base), work: None, .. } = self.state.variants[number].clone()
+                && let Ok(Some(step)) = measure(&self.services, &plan, number, &base).await
+            {
+                self.commit(Event::Variant(number, step)).await?;
+            }
+        }
         self.conclude().await;
         self.live.requests.lock().push_front((ComparisonCommand::Read, reply.clone()));
         Ok(())
@@ -260,11 +279,15 @@ impl Comparison {
 
     fn announce(&self, notification: fn(Box<ComparisonResponse>) -> Notification) {
         if let Some(parent) = self.services.registry.get(self.state.plan.parent) {
-            parent.feed.lock().notify(&notification(Box::new(self.view())));
+            parent
+                .feed
+                .lock()
+                .notify(&notification(Box::new(ComparisonResponse { comparison: wire::comparison(&self.state) })));
         }
     }
 
-    pub(super) fn view(&self) -> ComparisonResponse {
-        ComparisonResponse { comparison: wire::comparison(&self.state) }
+    pub(super) async fn describe(&self) -> rookery_protocol::Comparison {
+        let (store, state) = (self.services.store.clone(), self.state.clone());
+        blocking(move || super::describe(&store, &state)).await
     }
 }

@@ -1,6 +1,7 @@
 //! Comparisons. Each has a log and, while it has something to do, an actor with a child for each variant at work.
 
 mod actor;
+mod check;
 mod start;
 mod variant;
 mod verdicts;
@@ -12,9 +13,13 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 use ractor::ActorRef;
 use rookery_config::Config;
-use rookery_domain::{ComparisonId, Event, Seq, ThreadId, comparison::State};
-use rookery_persistence::{Error, Log, Result, Store};
-use rookery_protocol::{ComparisonNode, rpc};
+use rookery_domain::{
+    ComparisonId, Event, Seq, ThreadId,
+    comparison::{Stage, State},
+    wire,
+};
+use rookery_persistence::{Direction, Error, Log, Result, Store};
+use rookery_protocol::{Comparison, ComparisonNode, rpc};
 pub use start::Compare;
 
 use crate::{Peer, Reply, services::Services, supervisor::Start};
@@ -27,7 +32,10 @@ pub enum ComparisonCommand {
     Read,
     Cancel,
     Check(Option<String>, Arc<Peer>, Arc<Config>),
-    Diff(String),
+    Diff {
+        label: String,
+        undone: bool,
+    },
     Promote(String),
     Discard(Option<String>),
 }
@@ -99,4 +107,23 @@ pub fn read(store: &Store, stream: ThreadId) -> Result<State> {
         }
     }
     state.ok_or(Error::NoThread(stream))
+}
+
+/// With a note on each variant that has had a turn since it was judged. Blocks.
+pub fn describe(store: &Store, state: &State) -> Comparison {
+    let mut described = wire::comparison(state);
+    for (shown, variant) in
+        described.variants.iter_mut().zip(&state.variants).filter(|(_, it)| it.stage == Stage::Finished)
+    {
+        let (Some(work), Ok(history)) = (&variant.work, Log::stored(store, shown.thread_id).history()) else {
+            continue;
+        };
+        let mut later = history.scan(history.last(), Direction::Backward).flatten().take_while(|it| it.seq > work.seq);
+        if later.any(|record| record.turn.is_some()) {
+            shown.notes.push(
+                "It has had a turn since it was judged, so its result may be out of date: check it again.".into(),
+            );
+        }
+    }
+    described
 }

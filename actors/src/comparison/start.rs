@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_config::Config;
 use rookery_domain::{
-    ComparisonId, Origin, Settings, Summary, ThreadId,
+    Budget, ComparisonId, Origin, Settings, Summary, ThreadId,
     comparison::{Check, Plan, VariantPlan, Wish, stream_of},
     machine::{self, Refusal},
 };
@@ -17,6 +17,7 @@ pub struct Compare {
     pub origin: Origin,
     pub wishes: Vec<Wish>,
     pub check: Option<Check>,
+    pub budget: Option<Budget>,
     pub config: Arc<Config>,
 }
 
@@ -24,7 +25,7 @@ impl Agents {
     /// Stores a comparison, which [`Run`](super::ComparisonCommand::Run) then starts.
     pub async fn compare(
         &self,
-        Compare { parent, origin, wishes, check, config }: Compare,
+        Compare { parent, origin, wishes, check, budget, config }: Compare,
     ) -> Result<ComparisonId, rpc::Error> {
         let id_of = |made: crate::Made| ComparisonId::from_bytes(*made.log.thread().as_bytes());
         if let Some(earlier) = self.made_before(&origin).await? {
@@ -51,9 +52,10 @@ impl Agents {
         };
         let variants = wishes.into_iter().map(plan_variant).collect::<Result<_, rpc::Error>>()?;
 
+        let budget = budget.unwrap_or(config.spending.comparison);
         let (stream, facts) = (stream_of(ComparisonId::generate()), services.facts(None));
         let summary = Summary::new(stream, origin.clone(), Settings::clone(&summary.settings), facts.now);
-        let decision = machine::open_comparison(summary, Plan { parent, cut, files, check, variants }, &facts);
+        let decision = machine::open_comparison(summary, Plan { parent, cut, files, check, budget, variants }, &facts);
         self.store_new(stream, &origin, false, None, decision).await.map(id_of)
     }
 }

@@ -16,8 +16,9 @@ use super::Message;
 use crate::{
     Agents, Command, Cut, Prompt,
     folders::Tenant,
+    purse::Purse,
     request::{Errand, Task},
-    services::Services,
+    services::{Services, now},
 };
 
 pub struct VariantActor(pub VariantJob, pub ActorRef<Message>);
@@ -27,11 +28,12 @@ pub struct VariantJob {
     pub plan: Arc<Plan>,
     pub number: usize,
     pub variant: Variant,
+    pub purse: Option<Arc<Purse>>,
     pub config: Arc<Config>,
 }
 
 /// Nothing, if it was stopped or parked.
-type Stepped = Result<Option<Step>, String>;
+pub(super) type Stepped = Result<Option<Step>, String>;
 
 impl Actor for VariantActor {
     /// Starts the job, which stops when this is closed.
@@ -99,62 +101,29 @@ impl VariantJob {
         let first =
             self.variant.work.is_none().then(|| Task::Prompt(Prompt::plain(message.clone(), self.config.clone())));
         let errands = first.into_iter().chain([Task::Continue(self.config.clone())]);
-        for command in errands.map(|task| Errand::for_variant(self.plan.parent, task)).chain([Command::AwaitRest]) {
+        for command in errands
+            .map(|task| Errand::for_variant(self.plan.parent, self.purse.clone(), task))
+            .chain([Command::AwaitRest])
+        {
             services.ask(*thread, command).await.map_err(|error| error.message)?;
         }
-        let log = services.log(*thread);
-        let read = move || {
-            let history = log.history()?;
-            let state = history.state_at(history.last())?;
-            state.turn.is_none().then(|| Ok((state.seq, effort(&history)?))).transpose()
-        };
-        let Some((seq, (ending, usage, duration_ms))) = self.agents().read(read).await.map_err(|it| it.to_string())?
-        else {
-            return Ok(None);
-        };
-        // Sub-agents that it left running must not change what is judged.
-        let _ = services.ask(*thread, Errand::for_variant(self.plan.parent, Task::HaltAgents)).await;
-
-        let files = services.checkpoint_again(self.base()?).await?;
-        let span = FileSpan { before: self.base()?.clone(), after: files.clone() };
-        let stats = services.in_folder(&files.root, move |all| all.stat(&[span])).await?;
-        let (size, changed_tests) = (DiffSize::of(&stats), changed_tests(&stats, self.plan.check.as_ref()));
-        Ok(Some(Step::Worked(Box::new(Work { files, seq, ending, size, changed_tests, usage, duration_ms }))))
-    }
-
-    async fn check(&self, stop: impl Future<Output = ()>) -> Stepped {
-        let (services, VariantPlan { thread, settings, .. }) = (&self.services, self.own());
-        let work = self.variant.work.as_ref().filter(|work| !matches!(work.ending, Ending::Failed(_)));
-        let Some((check, work)) = self.plan.check.as_ref().zip(work) else {
-            return Ok(Some(Step::Judged { check: None, note: None }));
-        };
-        let (before, tenant) = (services.checkpoint_again(&work.files).await?, self.tenant());
-        let exit =
-            services.run_in_folder(&tenant, check.script.clone(), settings.cwd.clone(), check.timeout_ms, true, stop);
-        let exit = exit.await?;
-
-        // What the check left behind is not the variant's work. If a turn has run meanwhile, the two cannot be parted.
-        let (after, log) = (services.checkpoint_again(&before).await?, services.log(*thread));
-        if after != before && services.read(move || Ok(log.history()?.last())).await.ok() == Some(work.seq) {
-            let merge = services.plan_merge(&work.files.root, vec![FileSpan { before, after }.reversed()]).await?;
-            services.apply_merge(merge, *thread).await?;
+        // Sub-agents that it left running must not change what is judged. If it is only parked, so are they.
+        if self
+            .agents()
+            .read({
+                let log = services.log(*thread);
+                move || is_in_turn(&log.history()?)
+            })
+            .await
+            .ok()
+            == Some(false)
+        {
+            let _ = services.ask(*thread, Errand::for_variant(self.plan.parent, None, Task::HaltAgents)).await;
         }
-
-        let Some(exit) = exit else { return Ok(None) };
-        let (folder, has_failed) = (services.tools.workspaces.folder(*thread), !exit.succeeded());
-        let missing =
-            services.in_folder(&settings.cwd, move |_| Ok(has_failed.then(|| folder.missing_ignored()))).await?;
-        let note = missing.filter(|missing| !missing.is_empty()).map(|missing| {
-            format!(
-                "The check may have failed for want of ignored files, which this folder lacks: {missing:?}. \
-                 Name them in `workspace.copy`, or make them with `workspace.setup`, in {}.",
-                rookery_config::PROJECT_FILE
-            )
-        });
-        Ok(Some(Step::Judged { check: Some(exit), note }))
+        measure(services, &self.plan, self.number, self.base()?).await
     }
 
-    fn own(&self) -> &VariantPlan {
+    pub(super) fn own(&self) -> &VariantPlan {
         &self.plan.variants[self.number]
     }
 
@@ -162,13 +131,34 @@ impl VariantJob {
         self.variant.base.as_ref().ok_or_else(|| "its folder was never made".into())
     }
 
-    fn tenant(&self) -> Tenant<'_> {
+    pub(super) fn tenant(&self) -> Tenant<'_> {
         Tenant { thread: self.own().thread, settings: &self.own().settings, config: &self.config }
     }
 
     fn agents(&self) -> Agents {
         Agents { services: self.services.clone() }
     }
+}
+
+/// What the variant's turns have cost, and left. Nothing while it has one that is not finished.
+pub async fn measure(services: &Arc<Services>, plan: &Plan, number: usize, base: &Checkpoint) -> Stepped {
+    let (log, agents) = (services.log(plan.variants[number].thread), Agents { services: services.clone() });
+    let read = move || {
+        let history = log.history()?;
+        (!is_in_turn(&history)?).then(|| Ok((history.last(), effort(&history)?))).transpose()
+    };
+    let Some((seq, (ending, usage, duration_ms))) = agents.read(read).await.map_err(|it| it.to_string())? else {
+        return Ok(None);
+    };
+    let files = services.checkpoint_again(base).await?;
+    let span = FileSpan { before: base.clone(), after: files.clone() };
+    let stats = services.in_folder(&files.root, move |all| all.stat(&[span])).await?;
+    let (size, changed_tests) = (DiffSize::of(&stats), changed_tests(&stats, plan.check.as_ref()));
+    Ok(Some(Step::Worked(Box::new(Work { files, seq, at: now(), ending, size, changed_tests, usage, duration_ms }))))
+}
+
+fn is_in_turn(history: &History) -> rookery_persistence::Result<bool> {
+    Ok(history.state_at(history.last())?.turn.is_some())
 }
 
 /// How a fork's last turn ended, and the tokens and the time of all its own turns, without the time that they were parked.
@@ -179,7 +169,7 @@ fn effort(history: &History) -> rookery_persistence::Result<(Ending, Usage, u64)
         let record = record?;
         match &record.event {
             Event::Opened { cause: Opening::Forked, .. } => break,
-            Event::ModelFinished(Some(spend)) => usage = usage + spend.last,
+            Event::ModelFinished(Some(spend)) | Event::Spent(spend) => usage = usage + spend.last,
             Event::TurnEnded { ending, .. } => (stopped_at, pending_ending) = (Some(record.at), Some(ending.clone())),
             Event::TurnParked { since } => stopped_at = Some(*since),
             Event::TurnStarted { .. } | Event::TurnContinued { .. } => {

@@ -3,7 +3,7 @@
 use rookery_domain::{
     FileSpan,
     comparison::{Event, Promotion, Stage, Step, stream_of},
-    prompt,
+    prompt, shown_paths,
 };
 use rookery_protocol::{ComparisonDiffResponse, ComparisonPromoteResponse, ThreadStatus, rpc};
 use rookery_tools::workspace::{Folder, WorkspaceError, Workspaces};
@@ -13,7 +13,7 @@ use crate::{Command, Reply};
 
 impl Comparison {
     /// Of its folder as it is now or, once that is gone, as it was last judged.
-    pub(super) async fn diff(&mut self, label: &str, reply: &Reply) -> Result<(), rpc::Error> {
+    pub(super) async fn diff(&mut self, label: &str, undone: bool, reply: &Reply) -> Result<(), rpc::Error> {
         let number = self.find(label)?;
         let (variant, folder) = (&self.state.variants[number], self.folder(number));
         let files = match &variant.base {
@@ -23,6 +23,7 @@ impl Comparison {
             _ => variant.work.as_ref().map(|work| work.files.clone()),
         };
         let span = variant.base.clone().zip(files).map(|(before, after)| FileSpan { before, after });
+        let span = if undone { variant.undone.as_deref().cloned() } else { span };
         let diff = self.services.diff(folder.path(), span.into_iter().collect()).await;
         reply.send(&ComparisonDiffResponse { diff: diff.map_err(rpc::Error::internal)? });
         Ok(())
@@ -41,15 +42,10 @@ impl Comparison {
         if let ThreadStatus::Active { .. } = services.status(folder.name()) {
             return Err(refused("a turn is running in it".into()));
         }
-        let unmerged = move |all: &Workspaces| {
-            let before = folder.merged()?;
-            Ok(FileSpan { after: all.checkpoint(&before.root, None)?, before })
-        };
-        let work = services.in_folder(self.folder(number).path(), unmerged).await.map_err(refused)?;
-        let from = work.after.clone();
-        let merge = services.plan_merge(&plan.files.root, vec![work]).await.map_err(refused)?;
+        let planning = services.in_folder(&plan.files.root, move |all| all.plan_handover(&folder));
+        let (merge, from) = planning.await.map_err(refused)?;
 
-        let files = merge.targets();
+        let files = shown_paths(merge.targets());
         if !(merge.is_empty() && self.state.variants[number].is_promoted) {
             let note = prompt::promoted(label, &plan.variants[number].message.parts, &files).into();
             let promotion = Promotion { from, span: merge.span().clone(), note };
@@ -60,7 +56,7 @@ impl Comparison {
             self.end_promotion(number, promotion, applied.is_ok()).await?;
             applied.map_err(refused)?;
         }
-        reply.send(&ComparisonPromoteResponse { comparison: self.view().comparison, files });
+        reply.send(&ComparisonPromoteResponse { comparison: self.describe().await, files });
         Ok(())
     }
 
@@ -70,7 +66,8 @@ impl Comparison {
             let Some(promotion) = self.state.variants[number].promoting.clone() else { continue };
             let (folder, Promotion { from, span, .. }) = (self.folder(number), Promotion::clone(&promotion));
             let is_there = move |all: &Workspaces| -> Result<bool, WorkspaceError> {
-                Ok(folder.merged()? == from || all.plan_merge(&span.before.root.clone(), &[span])?.is_empty())
+                let again = all.plan_merge(&span.before.root.clone(), &[span]);
+                again.map(|merge| merge.is_empty()).or_else(|_| Ok(folder.merged()? == from))
             };
             let applied = self.services.in_folder(&promotion.span.before.root, is_there).await;
             self.end_promotion(number, *promotion, applied == Ok(true)).await?;

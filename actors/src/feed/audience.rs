@@ -48,6 +48,10 @@ impl Audience {
         self.subscribers.iter().chain(&self.starter).chain(&self.guests)
     }
 
+    pub fn has_only_guests(&self) -> bool {
+        self.starter.is_none() && !self.guests.is_empty()
+    }
+
     pub fn has_absent_starter(&self) -> bool {
         self.starter.as_ref().is_some_and(|starter| !includes(&self.subscribers, starter))
     }

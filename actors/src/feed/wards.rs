@@ -7,7 +7,12 @@ use rookery_domain::ThreadId;
 use tokio::sync::oneshot;
 
 use super::{Feed, audience::includes};
-use crate::{Peer, loaded::Loaded, thread::Message};
+use crate::{
+    Peer,
+    loaded::Loaded,
+    scheduler::{Line, Urgency},
+    thread::Message,
+};
 
 impl Feed {
     pub fn adopt(&mut self, ward: &Arc<Loaded>) {
@@ -20,6 +25,16 @@ impl Feed {
     pub fn release(&mut self, thread: ThreadId) {
         let released = self.wards.extract_if(.., |ward| ward.upgrade().is_none_or(|ward| ward.id() == thread));
         released.filter_map(|ward| ward.upgrade()).for_each(|ward| hand_down(&ward, Vec::new()));
+    }
+
+    /// The line in which the thread's model calls wait.
+    pub fn line(&self, is_opening: bool) -> Line {
+        let urgency = match is_opening {
+            _ if self.audience.has_only_guests() => Urgency::Background,
+            true => Urgency::Opening,
+            false => Urgency::Later,
+        };
+        Line { client: self.audience.deciders().next().map_or(0, |peer| Arc::as_ptr(peer).addr()), urgency }
     }
 
     /// Resolves once nobody follows the thread.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_domain::{
     Ending, Event, Record, Seq,
-    machine::{self, Decision, Effect, Input, Refusal},
+    machine::{self, Decision, Effect, Facts, Input, Refusal},
 };
 use rookery_persistence::{History, Result};
 use rookery_protocol::{ActiveFlag, ThreadStatus};
@@ -23,8 +23,13 @@ pub struct Committed {
 
 impl Thread {
     pub(super) fn decide(&self, input: Input) -> Result<Decision, Refusal> {
-        let runner = self.me.loaded.runner.lock().clone();
-        machine::decide(&self.state, input, &self.me.services.facts(runner.as_deref()))
+        self.with_facts(|facts| machine::decide(&self.state, input, facts))
+    }
+
+    pub(super) fn with_facts<T>(&self, use_them: impl FnOnce(&Facts) -> T) -> T {
+        let (runner, caps) =
+            (self.me.loaded.runner.lock().clone(), self.me.loaded.purses.lock().caps(self.me.loaded.id()));
+        use_them(&Facts { caps, ..self.me.services.facts(runner.as_deref()) })
     }
 
     /// After an error, nothing has changed.
@@ -36,6 +41,8 @@ impl Thread {
     pub(super) async fn commit_on(&mut self, base: Option<(History, Seq)>, decision: Decision) -> Result<Committed> {
         let Decision { records, state, effects } = decision;
         let (records, log) = (Arc::<[Record]>::from(records), &self.me.loaded.log);
+        // Before anything is awaited, so that no two threads spend a budget's last call.
+        self.me.loaded.purses.lock().record(log.thread(), state.meter);
         let referents = self.read_referents(&records).await?;
         match base {
             Some(base) => drop(log.open(Some(base), records.clone(), &state).await?),

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
-    Access, Action, ActiveTurn, Attempt, ErrorKind, ItemId, Outcome, Text, TurnError,
+    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Outcome, Text, TurnError,
     machine::{Edit, Effect, Input},
     patch_text, wire,
 };
@@ -18,7 +18,7 @@ use super::{Fault, Thread};
 use crate::{
     loaded::Runner,
     transcripts::Wanted,
-    work::{Checkpointing, CommandRun, Delegating, Job, ModelCall, PatchPlanning, PatchRun},
+    work::{Checkpointing, CommandRun, Compact, Delegating, Job, ModelCall, PatchPlanning, PatchRun},
 };
 
 pub struct Child {
@@ -40,10 +40,8 @@ impl Thread {
     pub(super) async fn start_effect(&mut self, effect: Effect) -> Result<(), Fault> {
         match effect {
             Effect::StopWork => self.stop_children(),
-            Effect::CallModel { attempt, after } => match &self.runner()?.access {
-                Ok(access) => self.call_model(attempt, after, access).await?,
-                Err(cause) => self.fail_for_want_of_access(attempt, cause),
-            },
+            Effect::CallModel { attempt, after } => self.call_model(attempt, after, None).await?,
+            Effect::Compact { attempt, after, compacting } => self.call_model(attempt, after, Some(compacting)).await?,
             Effect::Checkpoint { attempt } => {
                 let fallback = move |cause| Input::FilesBefore { attempt, files: Err(cause) };
                 self.spawn(Checkpointing { attempt, site: self.site()? }, Brake::Kill, fallback).await?;
@@ -73,7 +71,20 @@ impl Thread {
         Ok(())
     }
 
-    async fn call_model(&mut self, attempt: Attempt, after: Duration, access: &Access) -> Result<(), Fault> {
+    async fn call_model(
+        &mut self,
+        attempt: Attempt,
+        after: Duration,
+        compacting: Option<Compacting>,
+    ) -> Result<(), Fault> {
+        let (runner, settings) = (self.runner()?, &self.state.settings);
+        let access = match &runner.access {
+            Ok(access) => access,
+            Err(cause) => {
+                self.fail_for_want_of_access(attempt, cause);
+                return Ok(());
+            }
+        };
         let call = ModelCall {
             attempt,
             earlier_failures: self.turn()?.failures,
@@ -83,11 +94,24 @@ impl Thread {
             transcript: Wanted::new(&self.state, access.endpoint.wire_api),
             output_schema: self.turn()?.output_schema.clone(),
             cache_key: self.state.root,
+            line: self.me.loaded.feed.lock().line(!self.turn()?.has_response),
+            prices: runner.config.spending.prices(&settings.provider, &settings.model),
         };
         let report = call.failure_report();
         let fallback = |message| {
             report(Failure { error: TurnError { kind: ErrorKind::Other, message }, retryable: true, retry_after: None })
         };
+        if let Some(compacting) = compacting {
+            let call =
+                ModelCall { transcript: call.transcript.through(compacting.through), output_schema: None, ..call };
+            return self
+                .spawn(
+                    Compact { call, compacting, prompt: runner.config.spending.compact_prompt.clone() },
+                    Brake::Kill,
+                    fallback,
+                )
+                .await;
+        }
         self.me.loaded.feed.lock().open_stream(attempt);
         self.spawn(call, Brake::Kill, fallback).await
     }

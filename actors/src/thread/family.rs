@@ -5,15 +5,16 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use rookery_config::Config;
 use rookery_domain::{
-    ComparisonId, Ending, Event, Opening, Record, Source, SubAgent, ThreadId,
+    ComparisonId, Event, Opening, Record, Settings, SettingsChange, Source, SubAgent, ThreadId,
     machine::{Input, Prompts},
 };
-use rookery_protocol::{Empty, rpc};
+use rookery_protocol::{Empty, ThreadStatus, rpc};
 
 use super::{Thread, requests::Served};
 use crate::{
     Command, Request,
     request::{Errand, Task},
+    views,
 };
 
 impl Thread {
@@ -29,10 +30,12 @@ impl Thread {
             && let Some(guardian) = self.me.services.registry.get(errand.guardian)
         {
             guardian.feed.lock().adopt(&self.me.loaded);
+            self.me.loaded.purses.lock().inherited = errand.purses;
+            self.me.loaded.purses.lock().record(self.me.loaded.id(), self.state.meter);
         }
         match errand.task {
-            Task::Prompt(prompt) => return self.prompt(prompt, &request).await,
-            Task::Continue(config) => self.continue_work(&request.peer, config),
+            Task::Prompt(prompt) => return self.prompt(*prompt, &request).await,
+            Task::Continue(config) => self.continue_work(&request.peer, config).await,
             Task::Halt | Task::HaltAgents => self.halt_agents().await,
             Task::TakeRights => {}
         }
@@ -51,6 +54,19 @@ impl Thread {
         Ok(Some(committed))
     }
 
+    /// A client may talk to a sub-agent, but only its parent sets its rights.
+    pub(super) fn settings_for(&self, change: &SettingsChange) -> Result<Settings, rpc::Error> {
+        let own = &self.state.settings;
+        let rights = (self.state.depth > 0).then(|| SettingsChange { cwd: Some(own.cwd.clone()), ..own.rights() });
+        views::changed(own, &change.clone().then(rights.unwrap_or_default()))
+    }
+
+    /// They may have outlasted its turn.
+    pub(super) fn has_only_agents_at_work(&self) -> bool {
+        let is_at_work = |agent: &SubAgent| matches!(self.me.services.status(agent.id), ThreadStatus::Active { .. });
+        self.state.turn.is_none() && self.state.agents.iter().any(is_at_work)
+    }
+
     pub(super) fn continue_wards(&self, config: &Arc<Config>) {
         for agent in self.state.agents.iter().filter(|agent| agent.active) {
             self.me.services.tell(agent.id, self.errand(agent, Task::Continue(config.clone())));
@@ -62,8 +78,8 @@ impl Thread {
 
     /// Sub-agents stop with their parent's turn, and never keep rights that it has lost.
     pub(super) fn tell_agents_of(&self, record: &Record) {
-        let task = match record.event {
-            Event::TurnEnded { ending: Ending::Interrupted, .. } => || Task::Halt,
+        let task = match &record.event {
+            Event::TurnEnded { ending, .. } if ending.stops_agents() => || Task::Halt,
             Event::Configured(_) => || Task::TakeRights,
             _ => return,
         };
@@ -78,8 +94,7 @@ impl Thread {
 
     /// Has every sub-agent that the thread ever spawned archived or deleted along with it.
     pub(super) async fn pass_on(&mut self, command: fn() -> Command) -> Result<(), rpc::Error> {
-        // A revert may have left out the turns that spawned them, and they are still the thread's.
-        if !self.state.has_delegated && self.state.opened.1 != Opening::Reverted {
+        if !self.may_have_agents() {
             return Ok(());
         }
         let (store, me) = (self.me.services.store.clone(), self.me.loaded.id());
@@ -96,7 +111,12 @@ impl Thread {
         Ok(())
     }
 
+    /// A revert may have left out the turns that spawned them, and they are still the thread's.
+    pub(super) fn may_have_agents(&self) -> bool {
+        self.state.has_delegated || self.state.opened.1 == Opening::Reverted
+    }
+
     fn errand(&self, agent: &SubAgent, task: Task) -> Command {
-        Errand::for_agent(self.me.loaded.id(), &self.state.settings, agent.isolated, task)
+        Errand::for_agent(&self.me.loaded, &self.state.settings, agent.isolated, task)
     }
 }

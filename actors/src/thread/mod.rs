@@ -6,6 +6,7 @@ mod family;
 mod opening;
 mod requests;
 mod rewind;
+mod spending;
 mod starting;
 mod tracking;
 
@@ -17,7 +18,7 @@ use rookery_config::Config;
 use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer};
 use rookery_persistence::Error;
 use rookery_protocol::rpc;
-use tokio::sync::oneshot;
+use tokio::{sync::oneshot, task::AbortHandle};
 
 use crate::{
     faults::{self, Place},
@@ -59,6 +60,8 @@ pub struct Thread {
     children: Vec<Child>,
     /// What to continue its wards with, once the backlog has decided the fate of its own turn.
     wakes_wards: Option<Arc<Config>>,
+    /// Wakes the actor when the turn's time is up.
+    alarm: Option<AbortHandle>,
     is_finished: bool,
 }
 
@@ -143,6 +146,9 @@ impl Thread {
             {
                 continue;
             }
+            if self.keep_time() {
+                continue;
+            }
             // A request that meets a stopping turn waits the moment that it takes for its commands to die.
             if matches!(self.state.phase(), Some(Phase::Stopping(_))) && self.stall.is_none() {
                 break;
@@ -200,7 +206,10 @@ impl Thread {
         match &mut input {
             Input::Stop { reason: StopReason::Park, .. } => feed.discard_stream(),
             Input::ModelFailed { attempt, .. } if !self.state.expects(*attempt) => {}
-            Input::Stop { partial, .. } | Input::Recover { partial, .. } | Input::ModelFailed { partial, .. } => {
+            Input::Stop { partial, .. }
+            | Input::OutOfTime { partial }
+            | Input::Recover { partial, .. }
+            | Input::ModelFailed { partial, .. } => {
                 *partial = feed.cut_stream();
             }
             _ => {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_domain::{
     Opening, Phase, Seq, Settings, SettingsChange, ThreadState,
-    machine::{Input, Prompts},
+    machine::{self, Input, Prompts},
     wire,
 };
 use rookery_persistence::{History, Log, Result, timeline};
@@ -15,9 +15,10 @@ use crate::{Open, Peer, Request, branching, views};
 
 impl Thread {
     pub(super) async fn open(&mut self, open: Open, Request { peer, reply, .. }: &Request) -> Served {
-        let Open { is_new, change, prompts, include_turns, initial_page, after_seq, notes, continue_with } = open;
+        let Open { is_new, change, prompts, include_turns, initial_page, after_seq, budget, notes, continue_with } =
+            open;
         after_seq.map_or(Ok(()), |after| check_cursor(&self.state, after))?;
-        let wished = views::changed(&self.state.settings, &change)?;
+        let wished = self.settings_for(&change)?;
         let prompts = self.without_repeats(prompts).await?;
         // Opening a thread in a second window must not change the rights under which the first one works.
         let continues = continue_with.is_some() && matches!(self.state.phase(), Some(Phase::Parked { .. }));
@@ -27,7 +28,10 @@ impl Thread {
             self.me.loaded.wishes.lock().push((Arc::downgrade(peer), change));
         }
         let settings = if defers { Settings::clone(&self.state.settings) } else { wished.clone() };
-        let committed = self.accept(Input::Configure { settings, prompts }).await?;
+        let budgeting = Input::Budget { budget, meter: self.state.meter };
+        let decision = self.decide(Input::Configure { settings, prompts });
+        let decision = decision.and_then(|it| self.with_facts(|facts| machine::decide_further(it, budgeting, facts)));
+        let committed = self.commit(decision.map_err(rpc::Error::invalid)?).await?;
 
         // Nothing is committed while this reads, since the actor waits for it.
         let (log, status, opened) = (self.me.loaded.log.clone(), self.status(), self.state.opened.0);
@@ -53,7 +57,7 @@ impl Thread {
         self.me.loaded.feed.lock().resume(peer, after_seq.is_some());
         notes.into_iter().for_each(|note| self.me.loaded.feed.lock().warn(note));
         if let Some(config) = continue_with {
-            self.continue_work(peer, config);
+            self.continue_work(peer, config).await;
         }
         Ok(Some(committed))
     }

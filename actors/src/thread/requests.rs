@@ -30,6 +30,10 @@ impl Thread {
         let served = match mem::replace(&mut request.command, Command::AwaitStop) {
             Command::Open(open) => self.open(*open, &request).await,
             Command::Prompt(prompt) => self.prompt(*prompt, &request).await,
+            Command::Interrupt { .. } if self.has_only_agents_at_work() => {
+                self.halt_agents().await;
+                self.change(None, &request).await
+            }
             Command::Interrupt { turn } => machine::expect_turn(&self.state, &turn, "interrupt")
                 .map_err(rpc::Error::invalid)
                 .map(|_| self.interrupt_before(request, Command::AwaitStop)),
@@ -38,6 +42,7 @@ impl Thread {
             Command::Archive => self.archive(request).await,
             Command::Unarchive => self.unarchive(&request).await,
             Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
+            Command::Compact(config) => self.compact(config, &request).await,
             Command::UndoRestore => self.undo_restore(&request).await,
             Command::AwaitRest => {
                 let mut waiters = self.me.loaded.waiters.lock();
@@ -82,7 +87,7 @@ impl Thread {
     }
 
     pub(super) async fn prompt(&mut self, prompt: Prompt, Request { peer, reply, .. }: &Request) -> Served {
-        let Prompt { message, steers, change, output_schema, config } = prompt;
+        let Prompt { message, steers, change, output_schema, mut budget, config } = prompt;
         let is_steering = steers.is_some();
         let answer = |thread: &Self, turn: Turn| {
             if is_steering {
@@ -96,22 +101,30 @@ impl Thread {
             let is_unfinished = self.state.turn.as_ref().is_some_and(|active| active.id == turn.id);
             answer(self, turn);
             if is_unfinished {
-                self.continue_work(peer, config);
+                self.continue_work(peer, config).await;
             }
             return Ok(None);
         }
 
         let change = if self.state.is_busy() { change } else { self.take_wish(peer).then(change) };
-        let settings = views::changed(&self.state.settings, &change)?;
+        let settings = self.settings_for(&change)?;
         let (was_busy, mut lacks_access) = (self.state.is_busy(), None);
         if !was_busy {
             views::check_folder(&settings.cwd)?;
-            lacks_access = self.take_charge(peer, &config, &settings)?.access.clone().err();
+            let runner = self.take_charge(peer, &config, &settings)?;
+            self.open_purse(&runner.config).await?;
+            (lacks_access, budget) = (runner.access.clone().err(), budget.or(Some(runner.config.spending.turn)));
         }
         let parked = self.state.turn.as_ref().map(|turn| turn.id);
         let input = match steers {
             Some(expected) => Input::Steer { expected, message },
-            None => Input::Prompt { turn: TurnId::generate(), message, output_schema, settings },
+            None => Input::Prompt {
+                turn: TurnId::generate(),
+                message,
+                output_schema,
+                settings,
+                budget: budget.unwrap_or_default(),
+            },
         };
         let decision = self.decide(input).map_err(rpc::Error::invalid)?;
         let turn = decision.state.turn.as_ref().ok_or_else(|| rpc::Error::internal("the input started no turn"))?;
@@ -122,6 +135,19 @@ impl Thread {
         let committed = self.commit(decision).await?;
         answer(self, turn);
         self.wakes_wards = (!was_busy).then_some(config);
+        Ok(Some(committed))
+    }
+
+    async fn compact(&mut self, config: Arc<Config>, Request { peer, reply, .. }: &Request) -> Served {
+        if !self.state.is_busy() {
+            let runner = self.take_charge(peer, &config, &self.state.settings)?;
+            runner.access.clone().map_err(rpc::Error::invalid)?;
+            self.open_purse(&runner.config).await?;
+            self.wakes_wards = Some(config);
+        }
+        let committed = self.accept(Input::Compact { turn: TurnId::generate() }).await?;
+        reply.send(&Empty {});
+        self.me.loaded.feed.lock().subscribe(peer);
         Ok(Some(committed))
     }
 
@@ -161,7 +187,15 @@ impl Thread {
     }
 
     /// Takes up a parked turn, or ends it if it is too old. Its sub-agents and comparisons follow.
-    pub(super) fn continue_work(&mut self, peer: &Arc<Peer>, config: Arc<Config>) {
+    pub(super) async fn continue_work(&mut self, peer: &Arc<Peer>, config: Arc<Config>) {
+        if self.state.turn.is_none() && self.state.agents.is_empty() && self.state.comparisons.is_empty() {
+            return;
+        }
+        // A project's file that is broken is reported by whatever would run under it.
+        let own = config.for_thread(&self.state.settings).unwrap_or_else(|_| config.clone());
+        if let Err(error) = self.open_purse(&own).await {
+            return self.me.loaded.feed.lock().warn(format!("The thread's work stays parked: {error}"));
+        }
         let config = &self.wakes_wards.insert(config).clone();
         let Some(Phase::Parked { .. }) = self.state.phase() else { return };
         let obstacle = match self.take_charge(peer, config, &self.state.settings) {

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use rookery_domain::{
     FileSpan, Opening, Summary, TurnId,
     machine::{self, Input},
+    shown_paths,
 };
 use rookery_persistence::timeline;
 use rookery_protocol::{ThreadRevertResponse, ThreadUndoRestoreResponse, rpc};
 
 use super::{Thread, requests::Served};
 use crate::{
-    Command, Request,
+    Command, Reply, Request,
     branching::{Cut, Stock},
     views,
 };
@@ -27,12 +28,14 @@ impl Thread {
             return Ok(self.interrupt_before(request, Command::Revert { before, restore_files }));
         }
         self.halt_agents().await;
-        let (changes, stock) = match restore_files {
-            true => self.me.services.read(move || Ok((Some(stock.changes_after_cut()?), stock))).await?,
-            false => (None, stock),
+        let store = self.me.services.store.clone();
+        let read = move || {
+            let changes = restore_files.then(|| stock.changes_after_cut(&store)).transpose()?;
+            Ok((changes, stock.promotions_after_cut(), stock))
         };
+        let (changes, promotions, stock) = self.me.services.read(read).await?;
         let files = match changes {
-            Some(changes) => Some(self.undo(changes.map_err(not_restored)?).await?),
+            Some(changes) => Some(self.undo(changes.map_err(not_restored)?, Some(before)).await?),
             None => None,
         };
 
@@ -40,9 +43,18 @@ impl Thread {
         let summary = Summary { updated_at: facts.now, ..summary };
         let thread = views::thread(&self.me.loaded.log, summary.clone(), self.status());
         let mut decision = machine::branch(state, self.state.seq, Opening::Reverted, summary, prompts, &facts);
-        if let Some(span) = self.state.last_restore.clone().filter(|_| restore_files) {
-            decision =
-                machine::decide_further(decision, Input::Restoring(*span), &facts).map_err(rpc::Error::invalid)?;
+        let restoring = self
+            .state
+            .last_restore
+            .clone()
+            .filter(|_| restore_files)
+            .map(|span| Input::Restoring { span: *span, before: None });
+        let promoting = promotions
+            .into_iter()
+            .flat_map(|(comparison, it)| [Input::Link(comparison), Input::Unlink { comparison, promoted: Some(it) }]);
+        let budgeting = Input::Budget { budget: self.state.budget, meter: self.state.meter };
+        for kept in promoting.chain(restoring).chain([budgeting]) {
+            decision = machine::decide_further(decision, kept, &facts).map_err(rpc::Error::invalid)?;
         }
         let committed = self.commit_on(Some((history, last)), decision).await?;
         let thread = rookery_protocol::Thread { seq: Some(self.state.seq.0), ..thread };
@@ -54,18 +66,28 @@ impl Thread {
         Ok(Some(committed))
     }
 
+    /// A rewind that was cut off has restored all its files or none. If all, the conversation follows.
+    pub(super) async fn finish_rewind(&mut self) {
+        let Some((before, span)) = self.state.rewinding.zip(self.state.last_restore.clone()) else { return };
+        let again = self.me.services.plan_merge(&span.before.root.clone(), vec![*span]).await;
+        if again.is_ok_and(|merge| merge.is_empty()) {
+            let (peer, command) = (self.me.services.nobody.clone(), Command::Revert { before, restore_files: true });
+            self.me.loaded.requests.lock().push_front(Request { peer, reply: Reply::internal().0, command });
+        }
+    }
+
     pub(super) async fn undo_restore(&mut self, request: &Request) -> Served {
         if self.state.is_busy() {
             return Err(rpc::Error::invalid("files cannot be put back while a turn is running: interrupt it first"));
         }
         let span = self.state.last_restore.clone();
         let span = span.ok_or_else(|| rpc::Error::invalid("the thread's last revert restored no files"))?;
-        request.reply.send(&ThreadUndoRestoreResponse { files: self.undo(vec![*span]).await? });
+        request.reply.send(&ThreadUndoRestoreResponse { files: self.undo(vec![*span], None).await? });
         Ok(None)
     }
 
     /// Takes these changes back, and keeps all others. What it replaces is in the log before any file changes.
-    async fn undo(&mut self, changes: Vec<FileSpan>) -> Result<Vec<PathBuf>, rpc::Error> {
+    async fn undo(&mut self, changes: Vec<FileSpan>, before: Option<TurnId>) -> Result<Vec<PathBuf>, rpc::Error> {
         let Some(first) = changes.first() else { return Ok(Vec::new()) };
         let root: PathBuf = match &self.state.settings.isolation {
             // It inherited turns that ran in the project, and takes them back in its own copy.
@@ -75,9 +97,9 @@ impl Thread {
         let reversed = changes.into_iter().rev().map(FileSpan::reversed).collect();
         let services = self.me.services.clone();
         let merge = services.plan_merge(&root, reversed).await.map_err(not_restored)?;
-        let files = merge.targets();
+        let files = shown_paths(merge.targets());
         if !merge.is_empty() {
-            let committed = self.accept(Input::Restoring(merge.span().clone())).await?;
+            let committed = self.accept(Input::Restoring { span: merge.span().clone(), before }).await?;
             self.carry_out(committed, None).await.map_err(rpc::Error::internal)?;
             services.apply_merge(merge, self.me.loaded.id()).await.map_err(not_restored)?;
         }

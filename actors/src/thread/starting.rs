@@ -40,6 +40,7 @@ impl Thread {
             stall: None,
             children: Vec::new(),
             wakes_wards: None,
+            alarm: None,
             is_finished: false,
         };
         // Nobody follows a thread on its first load, so the status of a turn that is about to be parked goes unheard.
@@ -57,6 +58,7 @@ impl Thread {
         }
         if quarantine.is_none() {
             loaded.life.lock().health = ThreadHealth::Running;
+            thread.finish_rewind().await;
             if runner.is_some_and(|runner| runner.access.is_ok() || thread.state.is_busy())
                 && !loaded.feed.lock().is_abandoned()
             {

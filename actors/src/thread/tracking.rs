@@ -21,10 +21,8 @@ impl Thread {
         }
         let files = self.files_after(before, &input).await;
         let mut decision = self.decide(Input::FilesAfter(files))?;
-        let runner = self.me.loaded.runner.lock().clone();
-        let facts = self.me.services.facts(runner.as_deref());
         if let Some(sharing) = self.news_of_sharing() {
-            decision = machine::decide_further(decision, sharing, &facts)?;
+            decision = self.with_facts(|facts| machine::decide_further(decision, sharing, facts))?;
         }
         // In a shared folder the diff would show the work of others, so that of the patches stands.
         if let Some(turn) = decision.state.turn.as_ref().filter(|turn| !turn.shares_folder)
@@ -35,7 +33,7 @@ impl Thread {
             let diff = TurnDiffNotification { thread_id: self.me.loaded.id(), turn_id: turn.id, diff };
             self.me.loaded.feed.lock().notify(&Notification::TurnDiffUpdated(diff));
         }
-        Ok(machine::decide_further(decision, input, &facts)?)
+        Ok(self.with_facts(|facts| machine::decide_further(decision, input, facts))?)
     }
 
     async fn files_after(&mut self, before: Checkpoint, input: &Input) -> Recorded {

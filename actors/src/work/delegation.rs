@@ -144,7 +144,7 @@ impl Delegating {
 
     async fn order(&self, parent: &Parent, agent: ThreadId, task: Task) -> Result<(), String> {
         let isolated = self.agent(agent).is_some_and(|agent| agent.isolated);
-        let errand = Errand::for_agent(parent.loaded.id(), &self.state.settings, isolated, task);
+        let errand = Errand::for_agent(&parent.loaded, &self.state.settings, isolated, task);
         parent.services.ask(agent, errand).await.map_err(|error| error.message)
     }
 
@@ -173,7 +173,7 @@ fn report(log: &Log, agent: &SubAgent) -> Result<AgentReport, Error> {
         let record = record?;
         let Event::TurnEnded { ending, .. } = &record.event else { continue };
         last_ending.get_or_insert_with(|| ending.clone());
-        if record.turn == agent.reported {
+        if record.turn <= agent.reported {
             break;
         }
         through = through.or(record.turn);

@@ -1,11 +1,13 @@
 //! A thread's children. Each is an actor that does one job, tells its thread how that went, and stops.
 
+mod compaction;
 mod delegation;
 mod model;
 mod tool;
 
 use std::{marker::PhantomData, sync::Arc};
 
+pub use compaction::Compact;
 pub use delegation::Delegating;
 pub use model::ModelCall;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
@@ -58,6 +60,7 @@ impl Parent {
 pub fn kind(actor: ActorCell) -> Option<ChildKind> {
     let kinds = [
         (actor.is_message_type_of::<ModelCall>(), ChildKind::ModelCall),
+        (actor.is_message_type_of::<Compact>(), ChildKind::ModelCall),
         (actor.is_message_type_of::<CommandRun>(), ChildKind::Command),
         (actor.is_message_type_of::<PatchPlanning>(), ChildKind::Patch),
         (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),

@@ -3,17 +3,20 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use rookery_domain::{
-    AgentMessage, Attempt, Endpoint, ErrorKind, Json, Output, Reasoning, Settings, ThreadId, TurnError,
+    AgentMessage, Attempt, Endpoint, ErrorKind, Json, Output, Prices, Reasoning, Settings, ThreadId, TurnError, Usage,
     machine::{Input, Progress, Streamed},
 };
 use rookery_persistence::Error;
-use rookery_providers::{Call, Failure, ModelStream, StreamEvent};
-use tokio::{sync::oneshot, time::Instant};
+use rookery_providers::{Call, Failure, ModelStream, StreamEvent, Transcript};
+use tokio::{
+    sync::oneshot,
+    time::{Instant, sleep, timeout},
+};
 
 use super::{Job, Parent};
 use crate::{
     faults::{self, Place},
-    scheduler,
+    scheduler::{self, Line, Ticket},
     services::now,
     thread::Message,
     transcripts::Wanted,
@@ -21,6 +24,8 @@ use crate::{
 
 /// A response's last item and its end come together, and waiting this long lets them share one commit.
 const HOLD: Duration = Duration::from_millis(20);
+/// A turn that waits longer than this for a rate limit says so.
+const SILENT_WAIT: Duration = Duration::from_secs(1);
 
 pub struct ModelCall {
     pub attempt: Attempt,
@@ -31,18 +36,25 @@ pub struct ModelCall {
     pub transcript: Wanted,
     pub output_schema: Option<Json>,
     pub cache_key: ThreadId,
+    pub line: Line,
+    pub prices: Option<Prices>,
 }
 
 impl Job for ModelCall {
     async fn run(self, parent: &Parent) -> Input {
-        let report = self.failure_report();
-        let _ticket = parent.services.scheduler.admit_call(&self.endpoint, self.after).await;
-        let response = Response { parent, attempt: self.attempt, held: Vec::new(), due: None };
         // Boxed, so that what sending takes is not held while the response streams.
-        match Box::pin(self.send(parent)).await {
-            Ok(mut stream) => response.follow(&mut stream).await.unwrap_or_else(report),
-            Err(failure) => report(failure),
-        }
+        let sending = Box::pin(async {
+            let mut ticket = self.admission(parent).await;
+            let stream = self.send(parent, self.history(parent).await?, &mut ticket).await?;
+            Ok((stream, ticket))
+        });
+        let (mut stream, mut ticket) = match sending.await {
+            Ok(sent) => sent,
+            Err(failure) => return self.failure_report()(failure),
+        };
+        let response = Response { parent, call: &self, held: Vec::new(), due: None };
+        let outcome = response.follow(&mut stream).await;
+        outcome.inspect_err(|failure| note_refusal(&mut ticket, failure)).unwrap_or_else(self.failure_report())
     }
 }
 
@@ -56,27 +68,82 @@ impl ModelCall {
         }
     }
 
-    async fn send(self, parent: &Parent) -> Result<ModelStream, Failure> {
-        let unreadable = |error: Error| Failure {
-            retryable: matches!(error, Error::Unavailable(_)),
-            error: TurnError { kind: ErrorKind::Other, message: error.to_string() },
-            retry_after: None,
-        };
+    pub(super) async fn admission(&self, parent: &Parent) -> Ticket {
+        if !self.after.is_zero() {
+            sleep(self.after).await;
+        }
+        let gate = parent.services.scheduler.gate(&self.endpoint);
+        let mut has_warned = false;
+        loop {
+            let mut place = match gate.enter(self.line) {
+                Ok(ticket) => return ticket,
+                Err(place) => place,
+            };
+            let called = loop {
+                match timeout(SILENT_WAIT, &mut place).await {
+                    Ok(called) => break called,
+                    Err(_) if has_warned => break (&mut place).await,
+                    Err(_) if gate.is_limited() => {
+                        has_warned = true;
+                        parent
+                            .loaded
+                            .feed
+                            .lock()
+                            .warn(format!("The turn waits for the rate limit of {}.", self.endpoint.provider));
+                    }
+                    Err(_) => {}
+                }
+            };
+            if let Ok(ticket) = called {
+                return ticket;
+            }
+        }
+    }
+
+    pub(super) async fn history(&self, parent: &Parent) -> Result<Transcript, Failure> {
+        parent.services.transcript(&parent.loaded.log, self.transcript.clone()).await.map_err(unreadable)
+    }
+
+    pub(super) async fn send(
+        &self,
+        parent: &Parent,
+        transcript: Transcript,
+        ticket: &mut Ticket,
+    ) -> Result<ModelStream, Failure> {
         let call = Call {
             endpoint: &self.endpoint,
             settings: &self.settings,
-            transcript: parent.services.transcript(&parent.loaded.log, self.transcript).await.map_err(unreadable)?,
+            transcript,
             output_schema: self.output_schema.as_ref(),
             cache_key: self.cache_key,
-            heard: &drop,
+            heard: &|allowance| ticket.heard(allowance),
         };
-        parent.services.providers.stream(call).await
+        let stream = parent.services.providers.stream(call).await;
+        stream.inspect(|_| ticket.accepted()).inspect_err(|failure| note_refusal(ticket, failure))
+    }
+
+    pub(super) fn priced(&self, usage: Option<Usage>) -> Option<Usage> {
+        usage.map(|usage| self.prices.map_or(usage, |prices| prices.apply(usage)))
+    }
+}
+
+pub(super) fn note_refusal(ticket: &mut Ticket, failure: &Failure) {
+    if failure.error.kind == ErrorKind::RateLimited {
+        ticket.rate_limited(failure.retry_after);
+    }
+}
+
+pub(super) fn unreadable(error: Error) -> Failure {
+    Failure {
+        retryable: matches!(error, Error::Unavailable(_)),
+        error: TurnError { kind: ErrorKind::Other, message: error.to_string() },
+        retry_after: None,
     }
 }
 
 struct Response<'a> {
     parent: &'a Parent,
-    attempt: Attempt,
+    call: &'a ModelCall,
     /// Finished outputs that the thread has not been given.
     held: Vec<Streamed>,
     /// When clients must hear that one of those is complete. They see nothing of a call before the response ends.
@@ -107,14 +174,14 @@ impl Response<'_> {
                     faults::pass(self.parent.loaded.id(), Place::Model);
                 }
                 StreamEvent::Output(output) => self.hold(output),
-                StreamEvent::Finished(usage) => return Ok(self.report(Progress::Finished(usage))),
+                StreamEvent::Finished(usage) => return Ok(self.report(Progress::Finished(self.call.priced(usage)))),
             }
         }
     }
 
     async fn start(&mut self, draft: Output) {
         self.hand_over().await;
-        self.parent.loaded.feed.lock().start_output(self.attempt, draft, now());
+        self.parent.loaded.feed.lock().start_output(self.call.attempt, draft, now());
     }
 
     fn hold(&mut self, output: Output) {
@@ -138,6 +205,6 @@ impl Response<'_> {
     }
 
     fn report(&mut self, progress: Progress) -> Input {
-        Input::ModelOutput { attempt: self.attempt, outputs: mem::take(&mut self.held), progress }
+        Input::ModelOutput { attempt: self.call.attempt, outputs: mem::take(&mut self.held), progress }
     }
 }

@@ -14,6 +14,7 @@ use super::{Job, Parent};
 use crate::{
     activity::Writing,
     faults::{self, Place},
+    files::root_of,
     services::blocking,
 };
 
@@ -29,7 +30,7 @@ impl Job for Checkpointing {
         let (cwd, activity, loaded) = (settings.cwd.clone(), services.activity.clone(), loaded.clone());
         let runner = runner.as_ref().map(Arc::downgrade).unwrap_or_default();
         let record = move |all: &Workspaces| {
-            let root = all.root_of(&cwd)?;
+            let root = root_of(all, &cwd)?;
             runner.upgrade().inspect(|runner| *runner.watching.lock() = Some(activity.watch(&root, &loaded)));
             all.checkpoint(&root, Some(&environment))
         };

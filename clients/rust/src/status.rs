@@ -60,7 +60,7 @@ fn draw(status: &ServerStatusResponse) -> String {
         format!("scheduler: {} running", count(scheduler.running_turns as u64, "turn")),
         scheduler.providers.iter().map(|provider| {
             let (name, streaming, waiting) = (&provider.provider, provider.streaming, provider.waiting);
-            Node::leaf(format!("{name}: {streaming} streaming, {waiting} waiting to retry"))
+            Node::leaf(format!("{name}: {streaming} streaming, {waiting} waiting"))
         }),
     );
     let threads = Node::new(
@@ -134,7 +134,7 @@ root
 ├── log writer: 2.5 MB on disk, 9 commits in 1 sync, 3 queued
 │   └── cannot write: no room
 ├── scheduler: 1 turn running
-│   └── openai: 1 streaming, 2 waiting to retry
+│   └── openai: 1 streaming, 2 waiting
 └── threads: 2 loaded, 5 restarts
     ├── 1: in turn 2, 1 subscriber, 2 queued requests
     │   ├── model call

@@ -68,11 +68,20 @@ fn heading(ThreadOpenResponse { thread, model, cwd, sandbox, .. }: &ThreadOpenRe
 async fn follow(client: &Client, opened: &ThreadOpenResponse, turn_id: TurnId) -> Result<Turn, CommandError> {
     let thread_id = opened.thread.id;
     let mut screen = Screen { thread_id, cwd: &opened.cwd, streamed: Vec::new(), mid_line: false };
-    let mut listener = Listener::new(client);
+    let (mut listener, mut priced_usage) = (Listener::new(client), None);
     loop {
         match listener.next().await? {
             Heard::Notification(notification) => match *notification {
-                Notification::TurnCompleted(ended) if ended.turn.id == turn_id => return Ok(ended.turn),
+                Notification::TurnCompleted(ended) if ended.turn.id == turn_id => {
+                    if let Some(usage) = priced_usage {
+                        screen.end_line();
+                        tell(&format!("the thread's tokens: {}", crate::units::tokens(&usage)));
+                    }
+                    return Ok(ended.turn);
+                }
+                Notification::TokenUsageUpdated(update) if update.thread_id == thread_id => {
+                    priced_usage = Some(update.token_usage.total).filter(|usage| usage.cost_usd.is_some());
+                }
                 Notification::ThreadDeleted(gone) | Notification::ThreadClosed(gone) if gone.thread_id == thread_id => {
                     return Err(CommandError::Closed);
                 }

@@ -30,3 +30,8 @@ pub fn age(seconds: u64) -> String {
         minutes => format!("{} ago", count(minutes / 1440, "day")),
     }
 }
+
+/// With their cost, if that is known.
+pub fn tokens(usage: &rookery_protocol::TokenUsageBreakdown) -> String {
+    format!("{}{}", usage.total_tokens, usage.cost_usd.map(|cost| format!(" (${cost:.4})")).unwrap_or_default())
+}

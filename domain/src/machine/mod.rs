@@ -3,7 +3,9 @@
 //! The caller commits a decision's records, then adopts its state, then starts its effects.
 
 mod calls;
+mod compacting;
 mod opening;
+mod spending;
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -11,11 +13,12 @@ mod turn;
 use std::{path::Path, sync::Arc, time::Duration};
 
 pub use opening::{Prompts, branch, open_comparison, start};
+pub use spending::time_left;
 
 use crate::{
-    Action, Attempt, ComparisonId, Event, FileSpan, ItemId, Json, Millis, Outcome, Output, PatchPlan, Record, Recorded,
-    Settings, Stage, StopReason, Text, ThreadId, ThreadState, TurnError, TurnId, Usage, UserMessage,
-    comparison::Promotion, policy::Answer,
+    Action, Attempt, Budget, Caps, Compacting, Compaction, ComparisonId, Event, FileSpan, ItemId, Json, Meter, Millis,
+    Outcome, Output, PatchPlan, Record, Recorded, Settings, Stage, StopReason, Text, ThreadId, ThreadState, TurnError,
+    TurnId, Usage, UserMessage, comparison::Promotion, policy::Answer,
 };
 
 pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
@@ -28,14 +31,25 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::Name(name) => draft.emit(Event::Named(name)),
         Input::Archive { archived } if archived == state.archived => {}
         Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),
-        Input::Prompt { turn, message, output_schema, settings } => {
-            draft.prompt(turn, message, output_schema, settings)?
+        Input::Prompt { turn, message, output_schema, settings, budget } => {
+            draft.prompt(turn, message, (output_schema, budget), settings)?
         }
         Input::Steer { expected, message } => draft.steer(&expected, message)?,
         Input::Stop { reason, partial } => draft.stop(reason, partial),
         Input::Recover { since, partial } => draft.recover(since, partial),
         Input::Continue => draft.continue_or_expire(),
-        Input::Restoring(span) => draft.emit(Event::FilesRestored(span)),
+        Input::Compact { turn } => draft.request_compaction(turn)?,
+        Input::OutOfTime { partial } => drop(draft.stop_if_spent(partial)),
+        Input::Budget { budget, meter } => {
+            let budgeted = budget.filter(|budget| Some(*budget) != state.budget).map(Event::Budgeted);
+            budgeted
+                .into_iter()
+                .chain((meter != state.meter).then_some(Event::Metered(meter)))
+                .for_each(|it| draft.emit(it));
+        }
+        Input::Restoring { span, before } => {
+            before.map(Event::Rewinding).into_iter().chain([Event::FilesRestored(span)]).for_each(|it| draft.emit(it))
+        }
         Input::Link(comparison) if !state.comparisons.contains(&comparison) => draft.emit(Event::Linked(comparison)),
         Input::Unlink { comparison, promoted } if state.comparisons.contains(&comparison) => {
             draft.emit(Event::Unlinked { comparison, promoted });
@@ -51,10 +65,12 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         | Input::ModelFailed { attempt, .. }
         | Input::PatchPlanned { attempt, .. }
         | Input::FilesBefore { attempt, .. }
+        | Input::Compacted { attempt, .. }
             if !state.expects(attempt) => {}
         Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
         Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
         Input::PatchPlanned { item, plan, .. } => draft.patch_planned(item, plan),
+        Input::Compacted { compaction, usage, .. } => draft.compacted(compaction, usage),
         Input::FilesBefore { files, .. } => draft.files_recorded(files),
         Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
         Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
@@ -94,6 +110,26 @@ pub enum Input {
         message: Arc<UserMessage>,
         output_schema: Option<Json>,
         settings: Settings,
+        /// For a turn that this starts.
+        budget: Budget,
+    },
+    /// Starts a turn under this id, unless there is one.
+    Compact {
+        turn: TurnId,
+    },
+    Compacted {
+        attempt: Attempt,
+        compaction: Box<Compaction>,
+        usage: Option<Usage>,
+    },
+    /// The caller gives this once [`time_left`] is zero.
+    OutOfTime {
+        partial: Vec<Streamed>,
+    },
+    /// A revert gives back nothing that was spent, so the meter is carried over it.
+    Budget {
+        budget: Option<Budget>,
+        meter: Meter,
     },
     Steer {
         expected: String,
@@ -145,7 +181,11 @@ pub enum Input {
         turn: TurnId,
         with: ThreadId,
     },
-    Restoring(FileSpan),
+    Restoring {
+        span: FileSpan,
+        /// The turn to revert afterwards.
+        before: Option<TurnId>,
+    },
     Link(ComparisonId),
     Unlink {
         comparison: ComparisonId,
@@ -183,6 +223,12 @@ pub struct Facts<'a> {
     pub keeps_checkpoints: bool,
     /// The thread's id, and how many sub-agents it may have open, if it may have any.
     pub delegating: Option<(ThreadId, usize)>,
+    /// What is left of the budgets that it shares with others.
+    pub caps: Caps,
+    /// The model's, as far as that is known.
+    pub context_window: Option<u64>,
+    /// The user's own limit on the context.
+    pub compact_at: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -198,6 +244,11 @@ pub enum Effect {
     CallModel {
         attempt: Attempt,
         after: Duration,
+    },
+    Compact {
+        attempt: Attempt,
+        after: Duration,
+        compacting: Compacting,
     },
     PlanPatch {
         attempt: Attempt,

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Draft, Effect, Progress, Refusal, Streamed, expect_turn};
 use crate::{
-    Ending, Event, Json, Millis, Outcome, Output, Phase, Settings, Spend, Stage, StopReason, TurnError, TurnId,
-    UserMessage,
+    Budget, Ending, ErrorKind, Event, Json, Meter, Millis, Outcome, Output, Phase, Settings, Stage, StopReason,
+    TurnError, TurnId, UserMessage,
 };
 
 const MAX_QUEUED_INPUT: usize = 256;
@@ -15,7 +15,7 @@ impl Draft<'_> {
         &mut self,
         id: TurnId,
         message: Arc<UserMessage>,
-        output_schema: Option<Json>,
+        (output_schema, budget): (Option<Json>, Budget),
         settings: Settings,
     ) -> Result<(), Refusal> {
         if self.state().archived {
@@ -30,8 +30,11 @@ impl Draft<'_> {
             return self.queue(message);
         }
         self.push(Some(id), Event::TurnStarted { output_schema });
+        if budget.is_set() {
+            self.emit_in_turn(Event::TurnBudgeted(budget));
+        }
         self.emit_in_turn(Event::UserSaid(message));
-        self.call_model(Duration::ZERO);
+        self.advance();
         Ok(())
     }
 
@@ -53,19 +56,22 @@ impl Draft<'_> {
     pub(super) fn model_output(&mut self, outputs: Vec<Streamed>, progress: Progress) {
         self.log_outputs(outputs);
         let Progress::Finished(usage) = progress else { return };
-        let (before, context_window) = (self.state().usage, self.state().settings.context_window);
-        self.emit_in_turn(Event::ModelFinished(usage.map(|last| Spend { last, total: before + last, context_window })));
-        if self.state().turn.as_ref().is_some_and(|turn| turn.calls.is_empty() && turn.queued_input.is_empty()) {
-            self.end_turn(Ending::Completed);
-        } else {
-            self.advance();
-        }
+        let spend = usage.map(|usage| self.spend(usage));
+        self.emit_in_turn(Event::ModelFinished(spend));
+        self.advance();
     }
 
     pub(super) fn model_failed(&mut self, partial: Vec<Streamed>, error: TurnError, retry_in: Option<Duration>) {
         self.log_outputs(partial);
-        self.emit_in_turn(Event::ModelFailed { error: error.clone(), will_retry: retry_in.is_some() });
+        let can_shrink = self.state().turn.as_ref().is_some_and(|turn| !turn.is_compact && turn.compacting.is_none());
+        let compacts = can_shrink && error.kind == ErrorKind::ContextWindowExceeded;
+        self.emit_in_turn(Event::ModelFailed { error: error.clone(), will_retry: compacts || retry_in.is_some() });
         match retry_in {
+            _ if compacts => {
+                self.deliver_input();
+                self.start_compaction(true);
+                self.advance();
+            }
             Some(delay) => self.call_model(delay),
             None => self.end_turn(Ending::Failed(error)),
         }
@@ -102,7 +108,7 @@ impl Draft<'_> {
         self.unpark();
     }
 
-    fn expire(&mut self) {
+    pub(super) fn expire(&mut self) {
         if let Some(Phase::Parked { since }) = self.state().phase()
             && Duration::from_millis(self.facts.now.saturating_sub(since)) >= self.facts.continue_within
         {
@@ -110,7 +116,7 @@ impl Draft<'_> {
         }
     }
 
-    fn unpark(&mut self) {
+    pub(super) fn unpark(&mut self) {
         if let Some(turn) = &self.state().turn
             && let Phase::Parked { .. } = turn.phase
         {
@@ -124,7 +130,15 @@ impl Draft<'_> {
         match self.state().phase() {
             Some(Phase::Running) => {
                 self.start_calls();
-                if self.state().turn.as_ref().is_some_and(|turn| turn.calls.is_empty()) {
+                let Some(turn) = self.state().turn.as_ref().filter(|turn| turn.calls.is_empty()) else { return };
+                let is_compacting = turn.compacting.is_some();
+                if !(turn.owes_answer || turn.wants_compaction || is_compacting) && turn.queued_input.is_empty() {
+                    self.end_turn(Ending::Completed);
+                } else if self.pay_for_call() {
+                    if !is_compacting && self.is_compaction_due() {
+                        self.deliver_input();
+                        self.start_compaction(false);
+                    }
                     self.call_model(Duration::ZERO);
                 }
             }
@@ -136,26 +150,44 @@ impl Draft<'_> {
     }
 
     fn call_model(&mut self, after: Duration) {
-        self.deliver_input();
-        if let Some(turn) = &self.state().turn {
-            self.effect(Effect::CallModel { attempt: turn.attempt, after });
+        let Some((attempt, compacting)) = self.state().turn.as_ref().map(|turn| (turn.attempt, turn.compacting)) else {
+            return;
+        };
+        match compacting {
+            Some(compacting) => self.effect(Effect::Compact { attempt, after, compacting }),
+            None => {
+                self.deliver_input();
+                self.effect(Effect::CallModel { attempt, after });
+            }
         }
     }
 
     fn finish_stopping(&mut self, reason: StopReason, since: Millis) {
         match reason {
-            StopReason::Interrupt => self.end_turn(Ending::Interrupted),
-            StopReason::Park => self.emit_in_turn(Event::TurnParked { since }),
+            StopReason::Interrupt => {
+                let overrun = self.state().turn.as_ref().and_then(|turn| turn.overrun.clone());
+                self.end_turn_at(overrun.map_or(Ending::Interrupted, |reason| Ending::Failed(*reason)), since);
+            }
+            StopReason::Park => {
+                self.meter(Meter::default(), since);
+                self.emit_in_turn(Event::TurnParked { since });
+            }
         }
     }
 
-    /// Leaves nothing open: every call gets its result, and all accepted input is shown.
     pub(super) fn end_turn(&mut self, ending: Ending) {
+        self.end_turn_at(ending, self.facts.now);
+    }
+
+    /// Leaves nothing open: every call gets its result, and all accepted input is shown.
+    fn end_turn_at(&mut self, ending: Ending, stopped_at: Millis) {
         let Some((started_at, answer)) = self.state().turn.as_ref().map(|turn| (turn.started_at, turn.answer)) else {
             return;
         };
         self.close_calls(|open| Some(if open.stage == Stage::Running { Outcome::Unknown } else { Outcome::NotRun }));
+        self.end_compaction(None);
         self.deliver_input();
+        self.meter(Meter::default(), stopped_at);
         self.emit_in_turn(Event::TurnEnded { ending, started_at, answer });
     }
 

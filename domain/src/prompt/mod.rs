@@ -23,6 +23,17 @@ pub const INTERRUPTED: &str = "The last turn was interrupted before it finished.
 pub const FILES_RESTORED: &str =
     "The user put files back to an earlier state. Read a file again before you rely on it.";
 
+pub const SUMMARISE: &str = "\
+This conversation is about to be replaced by your notes on it. Write what an agent needs to carry on with nothing else \
+to go by: what the user asked for and ruled out, what is done and how it was checked, what was tried and failed, the \
+files, names and commands that matter, and what is left to do next. Be exact and brief. Call no tool, and do no more of \
+the work.";
+
+pub const DIGEST_FOLLOWS: &str = "Here is a shortened record of a coding agent's conversation.";
+
+pub const SUMMARY_FOLLOWS: &str = "The conversation grew too long, and all but the user's messages above was replaced by \
+these notes on it. Carry on from where they end, and do not repeat finished work.";
+
 const EXEC_DESCRIPTION: &str = "\
 Runs a shell command to its end, and returns its exit code and its output (stdout and stderr together; the start and \
 the end, if long). Each call is a fresh shell with no stdin and no terminal. Whatever it leaves running is ended when \

@@ -59,7 +59,7 @@ fn variant(plan: &VariantPlan, state: &comparison::Variant) -> Variant {
         check: state.check.as_ref().map(check_result),
         diff_stat: DiffStat { files, insertions, deletions },
         changed_test_files: work.map(|work| work.changed_tests.clone()).unwrap_or_default(),
-        notes: state.setup_notes.iter().chain(&state.last_note).cloned().collect(),
+        notes: state.setup_notes.iter().chain(&state.last_notes).cloned().collect(),
         token_usage: work.map(|work| work.usage).unwrap_or_default().into(),
         duration_ms: work.map_or(0, |work| work.duration_ms),
     }

@@ -19,6 +19,7 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
         Event::InputDelivered { .. } => (user_message(referent?.event.user_message()?), record.at),
         Event::AgentSaid { message, started_at } => (agent_message(message), *started_at),
         Event::AgentThought { reasoning: thought, started_at } => (reasoning(thought), *started_at),
+        Event::CompactionEnded { item, .. } => ((*item, ItemBody::ContextCompaction), record.at),
         Event::ToolFinished { item, outcome, .. } => match referent? {
             Record { at, event: Event::ToolPlanned { action, .. }, .. } => ((*item, tool(action, Some(outcome))), *at),
             _ => return None,
@@ -28,10 +29,13 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
     Some(ThreadItem { id, body, started_at_ms: Some(started_at), completed_at_ms: Some(record.at) })
 }
 
-/// The tool item that a record starts.
+/// The item that a record starts, unless that streams from a model.
 pub fn started_item(record: &Record) -> Option<ThreadItem> {
-    let Event::ToolPlanned { item, action } = &record.event else { return None };
-    Some(started((*item, tool(action, None)), record.at))
+    match &record.event {
+        Event::ToolPlanned { item, action } => Some(started((*item, tool(action, None)), record.at)),
+        Event::CompactionStarted { item, .. } => Some(started((*item, ItemBody::ContextCompaction), record.at)),
+        _ => None,
+    }
 }
 
 /// A message or reasoning that has begun to stream.

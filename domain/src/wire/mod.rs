@@ -38,7 +38,7 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
             let items = referent.and_then(|answer| completed_item(answer, None)).into_iter().collect();
             Notification::TurnCompleted(about_turn(Turn { items, items_view: ItemsView::Summary, ..turn(record)? }))
         }
-        (Event::ModelFinished(Some(spend)), Some(turn_id)) => {
+        (Event::ModelFinished(Some(spend)) | Event::Spent(spend), Some(turn_id)) => {
             let token_usage = ThreadTokenUsage {
                 total: spend.total.into(),
                 last: spend.last.into(),
@@ -46,13 +46,15 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
             };
             Notification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage, seq })
         }
-        (Event::ModelFailed { error, will_retry }, Some(turn_id)) => Notification::Error(ErrorNotification {
-            thread_id,
-            turn_id,
-            error: error.into(),
-            will_retry: *will_retry,
-            seq: Some(seq),
-        }),
+        (Event::ModelFailed { error, .. } | Event::BudgetSpent(error), Some(turn_id)) => {
+            Notification::Error(ErrorNotification {
+                thread_id,
+                turn_id,
+                error: error.into(),
+                will_retry: matches!(record.event, Event::ModelFailed { will_retry: true, .. }),
+                seq: Some(seq),
+            })
+        }
         (_, turn_id) => Notification::ItemCompleted(ItemCompletedNotification {
             thread_id,
             turn_id: turn_id?,
@@ -140,6 +142,7 @@ impl From<Usage> for TokenUsageBreakdown {
             cache_write_input_tokens: 0,
             output_tokens: usage.output,
             reasoning_output_tokens: usage.reasoning,
+            cost_usd: (usage.cost > 0).then(|| usage.cost as f64 / 1e9),
         }
     }
 }
@@ -152,6 +155,7 @@ impl From<&TurnError> for protocol::TurnError {
             ErrorKind::ModelNotFound => ErrorInfo::ModelNotFound,
             ErrorKind::ContextWindowExceeded => ErrorInfo::ContextWindowExceeded,
             ErrorKind::QuotaExhausted => ErrorInfo::UsageLimitExceeded,
+            ErrorKind::BudgetSpent => ErrorInfo::SessionBudgetExceeded,
             ErrorKind::RateLimited => ErrorInfo::RateLimitExceeded,
             ErrorKind::Overloaded => ErrorInfo::ServerOverloaded,
             ErrorKind::ServerError => ErrorInfo::InternalServerError,

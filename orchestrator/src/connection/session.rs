@@ -101,8 +101,7 @@ impl Session {
 
     /// Takes a place in the thread's lane. The result resolves when the requests ahead have been answered.
     pub fn line_up(&self, thread: ThreadId, reply: &Reply) -> Option<oneshot::Receiver<()>> {
-        let (answered, next) = oneshot::channel();
-        reply.hold(answered);
+        let next = reply.take_place();
         let mut lanes = self.lanes.lock();
         if lanes.len() > 2 * MAX_REQUESTS_IN_FLIGHT {
             lanes.retain(|_, lane| lane.try_recv() == Err(oneshot::error::TryRecvError::Empty));

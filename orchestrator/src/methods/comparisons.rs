@@ -46,7 +46,8 @@ pub(super) async fn start(call: Call, params: ComparisonStartParams) -> Handled 
     let origin = call.origin(None, params.idempotency_key, false)?;
     let origin = Origin { source: Source::Comparison, forked_from: Some(parent), ..origin };
     let check = params.check.map(|script| Check { script: script.into(), timeout_ms });
-    let id = call.agents().compare(Compare { parent, origin, wishes, check, config: config.clone() }).await?;
+    let budget = params.budget.map(Into::into);
+    let id = call.agents().compare(Compare { parent, origin, wishes, check, budget, config: config.clone() }).await?;
     if map.is_some() {
         let agents = call.agents().clone();
         let variants = call.agents().read(move || agents.describe_comparison(stream_of(id))).await?.variants;
@@ -108,7 +109,7 @@ pub(super) async fn check(call: Call, params: ComparisonCheckParams) -> Handled 
 
 pub(super) async fn diff(call: Call, params: ComparisonDiffParams) -> Handled {
     call.session.wait_for_room(&call.reply).await;
-    call.submit_to(params.comparison_id, ComparisonCommand::Diff(params.label))
+    call.submit_to(params.comparison_id, ComparisonCommand::Diff { label: params.label, undone: params.undone })
 }
 
 pub(super) async fn promote(call: Call, params: ComparisonPromoteParams) -> Handled {

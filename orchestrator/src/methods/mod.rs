@@ -64,6 +64,8 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ThreadDeleteParams => threads::delete,
         ThreadRevertParams => threads::revert,
         ThreadUndoRestoreParams => threads::undo_restore,
+        ThreadCompactParams => turns::compact,
+        RateLimitsReadParams => server::rate_limits,
         ThreadUnsubscribeParams => threads::unsubscribe,
         ThreadSetNameParams => threads::set_name,
         ThreadReadParams => lists::read,

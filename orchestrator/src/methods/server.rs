@@ -13,7 +13,7 @@ use rookery_providers::{KnownModel, known_models};
 use super::{Call, Handled};
 use crate::connection::Session;
 
-const EXTENSIONS: [&str; 9] = [
+const EXTENSIONS: [&str; 10] = [
     "seq",
     "afterSeq",
     "continueTurn",
@@ -21,6 +21,7 @@ const EXTENSIONS: [&str; 9] = [
     "workspace",
     "restoreFiles",
     "comparison",
+    "budget",
     "server/status",
     "store",
 ];
@@ -84,6 +85,13 @@ fn model(id: &str, provider: &str, known: Option<&KnownModel>) -> Model {
         input_modalities: vec!["text".into(), "image".into()],
         ..Model::default()
     }
+}
+
+pub(super) async fn rate_limits(call: Call, params: rookery_protocol::RateLimitsReadParams) -> Handled {
+    let config = call.session.config(None)?;
+    let provider = params.model_provider.unwrap_or_else(|| config.settings(call.session.resolve("".as_ref())).provider);
+    let endpoint = config.access(&provider).map_err(rpc::Error::invalid)?.endpoint;
+    call.answer(&rookery_protocol::RateLimitsResponse { rate_limits: call.agents().rate_limits(&endpoint) })
 }
 
 /// Works while the store does not, since that is when it is needed.

@@ -15,13 +15,14 @@ pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
     let ephemeral = params.ephemeral.unwrap_or_default();
     let source = if params.source == Some(SessionSource::Exec) { Source::Exec } else { Source::App };
     let origin = Origin { source, ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
+    let budget = params.overrides.budget.map(Into::into);
     let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, None).await?;
     let cwd = change.cwd.clone().unwrap_or_else(|| call.session.resolve("".as_ref()));
     let settings = config.settings(cwd).changed(&change);
     check_folder(&settings.cwd)?;
     config.has_provider(&settings.provider).map_err(rpc::Error::invalid)?;
     let made = call.agents().create(ThreadId::generate(), (origin, settings, prompts), &config, ephemeral).await?;
-    call.open_new(made, map, false)
+    call.open_new(made, map, Open { budget, ..Open::default() })
 }
 
 pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
@@ -34,17 +35,19 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
     };
     let origin =
         Origin { forked_from: Some(parent), ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
+    let budget = params.overrides.budget.map(Into::into);
     let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, Some(parent)).await?;
     let include_turns = !params.exclude_turns.unwrap_or_default();
     if include_turns {
         call.session.wait_for_room(&call.reply).await;
     }
-    let isolate_with = (params.workspace == Some(ForkWorkspace::Isolated)).then_some(config);
+    let isolate_with = (params.workspace == Some(ForkWorkspace::Isolated)).then(|| (config, call.reply.clone()));
     let made = call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral, isolate_with }).await?;
-    call.open_new(made, map, include_turns)
+    call.open_new(made, map, Open { include_turns, budget, ..Open::default() })
 }
 
 pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
+    let budget = params.overrides.budget.map(Into::into);
     let Asked { config, map, change, prompts } =
         Asked::read(&call.session, params.overrides, Some(params.thread_id)).await?;
     call.session.set_thread_config(params.thread_id, map);
@@ -56,6 +59,7 @@ pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
         include_turns: !params.exclude_turns.unwrap_or_default(),
         initial_page: params.initial_turns_page,
         after_seq: params.after_seq.map(Seq),
+        budget,
         notes: Vec::new(),
         continue_with: params.continue_turn.unwrap_or(true).then_some(config),
     };
@@ -111,9 +115,9 @@ impl Call {
         })
     }
 
-    fn open_new(&self, made: Made, map: Option<ConfigMap>, include_turns: bool) -> Handled {
+    fn open_new(&self, made: Made, map: Option<ConfigMap>, open: Open) -> Handled {
         self.session.set_thread_config(made.log.thread(), map);
-        self.agents().open_new(made, include_turns, self.peer.clone(), self.reply.clone());
+        self.agents().open_new(made, open, self.peer.clone(), self.reply.clone());
         Ok(())
     }
 }

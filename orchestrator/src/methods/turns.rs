@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_actors::{Command, Prompt};
 use rookery_domain::{ItemId, Json, SettingsChange, ThreadId, UserMessage};
-use rookery_protocol::{TurnInterruptParams, TurnStartParams, TurnSteerParams, UserInput, rpc};
+use rookery_protocol::{ThreadCompactParams, TurnInterruptParams, TurnStartParams, TurnSteerParams, UserInput, rpc};
 
 use super::{Call, Handled, input, overrides};
 
@@ -14,6 +14,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
     }
     let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
     let prompt = Prompt {
+        budget: params.overrides.budget.map(Into::into),
         change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: None,
@@ -30,8 +31,14 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
         steers: Some(params.expected_turn_id),
         change: SettingsChange::default(),
         output_schema: None,
+        budget: None,
     };
     call.submit(params.thread_id, Command::Prompt(Box::new(prompt)))
+}
+
+pub(super) async fn compact(call: Call, params: ThreadCompactParams) -> Handled {
+    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    call.submit(params.thread_id, Command::Compact(config))
 }
 
 pub(super) async fn interrupt(call: Call, params: TurnInterruptParams) -> Handled {

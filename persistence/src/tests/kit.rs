@@ -97,6 +97,9 @@ impl Rig {
             continue_within,
             keeps_checkpoints: false,
             delegating: None,
+            caps: <_>::default(),
+            context_window: None,
+            compact_at: None,
         }
     }
 
@@ -182,7 +185,13 @@ impl Rig {
         let parts = vec![Part::Text { text: text.into(), spans: Vec::new() }];
         let message = Arc::new(UserMessage { id: self.id(ItemId::from_bytes), client_id, parts });
         let settings = Settings::clone(&state.settings);
-        Input::Prompt { turn: self.id(TurnId::from_bytes), message, output_schema: None, settings }
+        Input::Prompt {
+            turn: self.id(TurnId::from_bytes),
+            message,
+            output_schema: None,
+            settings,
+            budget: <_>::default(),
+        }
     }
 
     pub fn answer(&self, state: &ThreadState, text: &str) -> Input {

@@ -7,6 +7,7 @@ mod diff;
 mod error;
 mod folder;
 mod git;
+mod handover;
 mod history;
 mod limits;
 mod merge;

@@ -52,7 +52,13 @@ enum Command {
     /// Show a comparison's ranking, or one variant with all of its check's output
     Show { id: String, label: Option<String> },
     /// Print what a variant changed, as a patch
-    Diff { id: String, label: String },
+    Diff {
+        id: String,
+        label: String,
+        /// Print what changed during its last check, and was put back
+        #[arg(long)]
+        undone: bool,
+    },
     /// Merge a variant's changes into the folder that the comparison started from
     Promote { id: String, label: String },
     /// Remove the folder of one variant, or of all
@@ -101,9 +107,10 @@ impl Session<'_> {
                 })?;
                 self.print(variant, &report::variant(variant))?;
             }
-            Command::Diff { id, label } => {
-                let answer =
-                    client.request(ComparisonDiffParams { comparison_id: self.find(&id).await?, label }).await?;
+            Command::Diff { id, label, undone } => {
+                let answer = client
+                    .request(ComparisonDiffParams { comparison_id: self.find(&id).await?, label, undone })
+                    .await?;
                 if self.json { show_json(&answer) } else { print_exactly(&answer.diff) }?;
             }
             Command::Promote { id, label } => {

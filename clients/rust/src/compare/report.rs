@@ -73,7 +73,7 @@ fn figures(variant: &Variant) -> [String; 3] {
         DiffStat { files: 0, .. } => "no change".into(),
         DiffStat { files, insertions, deletions } => format!("{} +{insertions} -{deletions}", count(files, "file")),
     };
-    [diff, variant.token_usage.total_tokens.to_string(), duration(variant.duration_ms)]
+    [diff, crate::units::tokens(&variant.token_usage), duration(variant.duration_ms)]
 }
 
 /// The table of a running comparison, in which each variant keeps its row.

@@ -72,6 +72,7 @@ impl Plan {
             None => self.make_parent(client, cwd).await?,
         };
         let params = ComparisonStartParams {
+            budget: None,
             thread_id,
             variants: self.variants,
             check: self.flags.check,

@@ -19,6 +19,7 @@ enum Move {
     Continue,
     Configure(Approval),
     LongWait,
+    Compact,
 }
 
 /// What to report, for each kind of work.
@@ -78,6 +79,7 @@ fn moves() -> impl Strategy<Value = Move> {
         3 => Just(Move::Continue),
         2 => one_of(&[Approval::OnRequest, Approval::Untrusted, Approval::Never]).prop_map(Move::Configure),
         1 => Just(Move::LongWait),
+        2 => Just(Move::Compact),
     ]
 }
 
@@ -123,6 +125,7 @@ impl Run {
                 let settings = Settings { approval: *approval, ..usual() };
                 self.rig.send(Input::Configure { settings, prompts: Prompts::default() });
             }
+            Move::Compact => self.rig.send(Input::Compact { turn: TurnId::generate() }),
             Move::LongWait => self.rig.now += CONTINUE_WITHIN_MS,
         }
         self.collect_work();
@@ -152,6 +155,11 @@ impl Run {
                 let files = report.patch_target.map(|id| Checkpoint { root: "/project".into(), id: id.into() });
                 Input::FilesBefore { attempt, files: files.ok_or_else(|| "it is too large".into()) }
             }
+            Effect::Compact { attempt, compacting, .. } => match report.response {
+                Response::Retried => failure(attempt, Vec::new(), Some(Duration::ZERO)),
+                Response::Failed => failure(attempt, Vec::new(), None),
+                _ => compacted(attempt, compacting),
+            },
             Effect::Ask { item, .. } => Input::Answered { item, answer: report.answer.clone() },
             Effect::RunTool { item, .. } => Input::ToolDone { item, outcome: exited("output") },
             Effect::StopWork => unreachable!("it never reports"),

@@ -252,6 +252,9 @@ fn facts(now: Millis, can_sandbox: bool) -> Facts<'static> {
         continue_within: Duration::from_millis(CONTINUE_WITHIN_MS),
         keeps_checkpoints: false,
         delegating: None,
+        caps: Caps::default(),
+        context_window: None,
+        compact_at: None,
     }
 }
 
@@ -290,7 +293,13 @@ pub fn message(text: &str) -> Arc<UserMessage> {
 }
 
 pub fn prompt(text: &str, settings: Settings) -> Input {
-    Input::Prompt { turn: TurnId::from_bytes(fresh_id()), message: message(text), output_schema: None, settings }
+    Input::Prompt {
+        turn: TurnId::from_bytes(fresh_id()),
+        message: message(text),
+        output_schema: None,
+        settings,
+        budget: Budget::default(),
+    }
 }
 
 pub fn response(attempt: Attempt, outputs: impl IntoIterator<Item = Streamed>) -> Input {
@@ -349,4 +358,9 @@ pub fn plan(paths: &[&str]) -> Result<PatchPlan, String> {
 
 pub fn exited(output: &str) -> Outcome {
     Outcome::Exited(Exit { code: 0, output: output.into(), duration_ms: 1, killed: None, undone: Vec::new() })
+}
+
+pub fn compacted(attempt: Attempt, compacting: Compacting) -> Input {
+    let compaction = Box::new(Sieve::default().finish(compacting.through, "notes".into(), 0));
+    Input::Compacted { attempt, compaction, usage: Some(USAGE) }
 }

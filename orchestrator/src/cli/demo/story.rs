@@ -79,8 +79,14 @@ impl Story<'_> {
         }
         show("")?;
         let check = Some(TEST_COMMAND.into());
-        let params =
-            ComparisonStartParams { thread_id, variants, check, check_timeout_ms: None, idempotency_key: None };
+        let params = ComparisonStartParams {
+            thread_id,
+            variants,
+            check,
+            check_timeout_ms: None,
+            budget: None,
+            idempotency_key: None,
+        };
         Ok(client.request(params).await?.comparison)
     }
 

@@ -1,41 +1,40 @@
 //! Admits every turn and model call, and alone decides on retries and waits.
 
+mod gate;
+mod pacer;
+mod report;
+#[cfg(test)]
+mod simulation;
+
 use std::{
-    collections::BTreeMap,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering},
-    },
+    collections::{BTreeMap, HashMap},
+    hash::{BuildHasher, RandomState},
+    sync::Arc,
     time::Duration,
 };
 
+pub use gate::{Gate, Line, Ticket, Urgency};
 use parking_lot::Mutex;
-use rookery_domain::Endpoint;
-use rookery_protocol::{ProviderStatus, SchedulerStatus, rpc};
+use rookery_domain::{Endpoint, ErrorKind};
+use rookery_protocol::{ProviderStatus, RateLimitSnapshot, SchedulerStatus, rpc};
 use rookery_providers::Failure;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_RUNNING_TURNS: usize = 16_384;
+const MAX_IDLE_GATES: usize = 256;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
 pub struct Scheduler {
     turns: Arc<Semaphore>,
-    providers: Mutex<BTreeMap<String, Calls>>,
+    /// By a hash of the address and the account, so that no key outlives its connection here.
+    gates: Mutex<HashMap<u64, Arc<Gate>>>,
+    hasher: RandomState,
 }
-
-#[derive(Default, Clone)]
-struct Calls {
-    waiting: Arc<AtomicUsize>,
-    streaming: Arc<AtomicUsize>,
-}
-
-/// Counts a call for as long as it is held.
-pub struct Ticket(Arc<AtomicUsize>);
 
 impl Default for Scheduler {
     fn default() -> Self {
-        Self { turns: Arc::new(Semaphore::new(MAX_RUNNING_TURNS)), providers: Mutex::default() }
+        Self { turns: Arc::new(Semaphore::new(MAX_RUNNING_TURNS)), gates: Mutex::default(), hasher: RandomState::new() }
     }
 }
 
@@ -45,13 +44,17 @@ impl Scheduler {
         self.turns.clone().try_acquire_owned().map_err(full)
     }
 
-    pub async fn admit_call(&self, endpoint: &Endpoint, after: Duration) -> Ticket {
-        let calls = self.providers.lock().entry(endpoint.provider.clone()).or_default().clone();
-        if !after.is_zero() {
-            let _waiting = Ticket::new(calls.waiting);
-            Box::pin(tokio::time::sleep(after)).await;
+    pub fn gate(&self, endpoint: &Endpoint) -> Arc<Gate> {
+        let mut gates = self.gates.lock();
+        if gates.len() > MAX_IDLE_GATES {
+            gates.retain(|_, gate| Arc::strong_count(gate) > 1);
         }
-        Ticket::new(calls.streaming)
+        let account = self.hasher.hash_one((&endpoint.base_url, endpoint.account_id(), &endpoint.headers));
+        gates.entry(account).or_insert_with(|| Arc::new(Gate::new(endpoint.provider.clone()))).clone()
+    }
+
+    pub fn rate_limits(&self, endpoint: &Endpoint) -> RateLimitSnapshot {
+        report::snapshot(&endpoint.provider, self.gate(endpoint).allowance())
     }
 
     pub fn running_turns(&self) -> usize {
@@ -59,42 +62,31 @@ impl Scheduler {
     }
 
     pub fn status(&self) -> SchedulerStatus {
-        let status = |(provider, calls): (&String, &Calls)| ProviderStatus {
-            provider: provider.clone(),
-            streaming: calls.streaming.load(Ordering::Relaxed),
-            waiting: calls.waiting.load(Ordering::Relaxed),
-        };
-        SchedulerStatus {
-            running_turns: self.running_turns(),
-            providers: self.providers.lock().iter().map(status).collect(),
+        let mut loads = BTreeMap::<String, (usize, usize)>::new();
+        for gate in self.gates.lock().values() {
+            let (sum, (streaming, waiting)) = (loads.entry(gate.provider.clone()).or_default(), gate.load());
+            *sum = (sum.0 + streaming, sum.1 + waiting);
         }
+        let status = |(provider, (streaming, waiting))| ProviderStatus { provider, streaming, waiting };
+        SchedulerStatus { running_turns: self.running_turns(), providers: loads.into_iter().map(status).collect() }
     }
 }
 
 /// How long to wait before a call that had failed `earlier` times is sent again, if it is to be.
 pub fn retry_in(failure: &Failure, earlier: u32, max_retries: u32) -> Option<Duration> {
+    // Its gate has it wait, along with all others.
+    if failure.error.kind == ErrorKind::RateLimited {
+        return Some(Duration::ZERO);
+    }
     let backoff = FIRST_BACKOFF.saturating_mul(3u32.saturating_pow(earlier)).min(LONGEST_BACKOFF);
     // Agents that failed together must not come back together.
     let jitter = backoff.mul_f64(fastrand::f64() / 2.0);
     (failure.retryable && earlier < max_retries).then(|| failure.retry_after.unwrap_or(backoff / 2) + jitter)
 }
 
-impl Ticket {
-    fn new(count: Arc<AtomicUsize>) -> Self {
-        count.fetch_add(1, Ordering::Relaxed);
-        Self(count)
-    }
-}
-
-impl Drop for Ticket {
-    fn drop(&mut self) {
-        self.0.fetch_sub(1, Ordering::Relaxed);
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use rookery_domain::{ErrorKind, TurnError};
+    use rookery_domain::TurnError;
 
     use super::*;
 

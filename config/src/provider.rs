@@ -82,12 +82,12 @@ impl Provider {
 
     pub fn endpoint(&self, connection: &Connection, credentials: &Credentials) -> Result<Arc<Endpoint>, ConfigError> {
         let build = || {
-            let base_url = self.base_url.clone()?;
+            let (wire_api, base_url) = (self.wire_api.clone()?, self.base_url.clone()?);
             let (login, backend) =
                 credentials.login(connection, &base_url).filter(|_| self.takes_openai_auth()).unzip();
             Ok(connection.endpoints.share(Endpoint {
                 provider: self.id.clone(),
-                wire_api: self.wire_api.clone()?,
+                wire_api,
                 dialect: Dialect::Plain,
                 base_url: backend.unwrap_or(base_url),
                 query: self.query.clone(),

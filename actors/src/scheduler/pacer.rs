@@ -138,7 +138,7 @@ impl Pacer {
         }
         if self.forget(sent) {
             // The provider had it by now at the latest. A slow answer must not stretch the period much.
-            self.take(now.min(sent + self.pace.map_or(FIRST_WAIT, |pace| pace.period) / 10), now);
+            self.take(now.min(sent + self.pace.map_or(FIRST_WAIT, |pace| pace.period) / 4), now);
         }
     }
 
@@ -167,13 +167,13 @@ impl Pacer {
     }
 
     fn slower_pace(&self, wait: Duration, now: Instant) -> Option<Pace> {
-        let fresh = |burst, period| Pace { burst, period, taken: 0, fallback: None, step: 0.5, next_trial: now };
+        let fresh = |burst, period| Pace { burst, period, taken: 0, fallback: None, step: 0.25, next_trial: now };
         let Some(pace) = self.pace else {
             let burst = self.taken_since(now.checked_sub(wait).unwrap_or(self.resumes));
             return (burst > 0).then(|| fresh(burst, wait));
         };
         // Each failed trial costs a wait, so they grow rarer and more careful.
-        let next_trial = now + wait.max(FIRST_WAIT).mul_f64(4.0 / (1.0 - pace.step));
+        let next_trial = now + wait.max(FIRST_WAIT).mul_f64(6.0 / (1.0 - pace.step));
         if let Some(period) = pace.fallback {
             return Some(Pace {
                 period,
@@ -188,9 +188,14 @@ impl Pacer {
         let start = self.resumes.max(self.taken.front().copied().unwrap_or(now)).min(now);
         let Some(taken) = Some(self.taken_since(start)).filter(|taken| *taken > 0) else { return Some(pace) };
         let burst = pace.burst.min(taken);
-        // The time that one burst took to send is no part of a window that is much longer.
-        let cycle = if now - start < wait / 4 { wait } else { (now - start + wait).mul_f64(1.02) };
-        Some(Pace { next_trial, ..fresh(burst, cycle.mul_f64(burst as f64 / taken as f64)) })
+        let period = (now - start + wait).mul_f64(1.02 * burst as f64 / taken as f64);
+        // A wait as long as the period is a round figure, which says nothing of how near the miss was.
+        let period = match () {
+            () if wait.mul_f64(1.2) < pace.period || wait < FIRST_WAIT => period,
+            () if burst < pace.burst => period.min(pace.period),
+            () => period.min(pace.period.mul_f64(1.03)),
+        };
+        Some(Pace { next_trial, ..fresh(burst, period) })
     }
 
     fn take(&mut self, at: Instant, now: Instant) {

@@ -8,6 +8,7 @@ use tokio::time::Instant;
 use super::pacer::Pacer;
 
 const RATE: u64 = 20;
+const BUSY: u64 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Limit {
@@ -52,7 +53,7 @@ fn run(limit: Limit, hint: Hint, calls: usize, latency: u64) -> (u64, usize) {
     let start = Instant::now();
     let at = |ms| start + Duration::from_millis(ms);
     let (mut pacer, mut taken, mut answers) = (Pacer::new(start), Vec::new(), VecDeque::new());
-    let (mut waiting, mut refused) = (calls, 0);
+    let (mut waiting, mut refused, mut on_the_way) = (calls, 0, Vec::new());
     for now in 0.. {
         while let Some((sent, (is_taken, remaining, more_in))) =
             answers.pop_front_if(|(sent, _)| *sent + latency <= now)
@@ -76,10 +77,14 @@ fn run(limit: Limit, hint: Hint, calls: usize, latency: u64) -> (u64, usize) {
             (waiting, refused) = (waiting + 1, refused + 1);
         }
         while waiting > 0 && pacer.admit(at(now), waiting).is_ok() {
+            on_the_way.push(now);
+            waiting -= 1;
+        }
+        // A busy provider now and then looks at nothing for a while.
+        for sent in on_the_way.extract_if(.., |_| latency != BUSY || now % 2100 >= 150) {
             let verdict = judge(limit, &taken, now);
             taken.extend(verdict.0.then_some(now));
-            answers.push_back((now, verdict));
-            waiting -= 1;
+            answers.push_back((sent, verdict));
         }
         if taken.len() == calls {
             return (now, refused);
@@ -95,7 +100,7 @@ fn a_crowd_comes_close_to_the_least_time_and_is_seldom_refused() {
         [Limit::FixedWindow(1000), Limit::FixedWindow(400), Limit::FixedWindow(8), Limit::SlidingWindow, Limit::Bucket]
     {
         for hint in [Hint::Nothing, Hint::WholeSeconds, Hint::Exact, Hint::Headers] {
-            for (calls, latency) in [(200, 2), (200, 20), (600, 5)] {
+            for (calls, latency) in [(200, 2), (200, 20), (200, BUSY), (600, 5)] {
                 let (took, refused) = run(limit, hint, calls, latency);
                 let least = (calls as u64 / RATE - 1) * 1000;
                 if took * 10 > least * 12 || refused * 10 >= calls + refused {

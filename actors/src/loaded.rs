@@ -43,6 +43,8 @@ pub struct Life {
 pub struct Runner {
     /// A turn that lacks this is accepted, and fails with the reason.
     pub access: Result<Access, ConfigError>,
+    /// The one that the turn began with.
+    pub model: String,
     pub config: Arc<Config>,
     pub keeps_checkpoints: bool,
     pub delegating: Option<(ThreadId, usize)>,

@@ -80,7 +80,8 @@ impl Services {
             can_sandbox: self.tools.sandbox() != Sandbox::None,
             continue_within: runner.map_or(Duration::MAX, |runner| runner.config.continue_within()),
             caps: <_>::default(),
-            context_window: None,
+            context_window: (access.zip(runner))
+                .and_then(|(access, runner)| self.providers.context_window(&access.endpoint, &runner.model)),
             compact_at: runner.and_then(|runner| runner.config.spending.compact_at),
             keeps_checkpoints: runner.is_some_and(|runner| runner.keeps_checkpoints),
             delegating: runner.and_then(|runner| runner.delegating),

@@ -2,9 +2,9 @@
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use rookery_domain::{Conversation, Entry, Event, Record, Seq, ThreadId, ThreadState, WireApi};
+use rookery_domain::{Conversation, Entry, Event, Record, Seq, ThreadId, ThreadState};
 use rookery_persistence::{Error, History, Log, Result};
-use rookery_providers::Transcript;
+use rookery_providers::{Form, Transcript};
 
 use crate::services::Services;
 
@@ -29,8 +29,7 @@ struct Cached {
 struct Kind {
     opened: Seq,
     compacted: Option<Seq>,
-    api: WireApi,
-    origin: String,
+    form: Form,
 }
 
 /// A thread's transcript at some point.
@@ -41,11 +40,8 @@ pub struct Wanted {
 }
 
 impl Wanted {
-    pub fn new(state: &ThreadState, api: WireApi) -> Self {
-        Self {
-            kind: Kind { opened: state.opened.0, compacted: state.compacted, api, origin: state.settings.origin() },
-            seq: state.seq,
-        }
+    pub fn new(state: &ThreadState, form: Form) -> Self {
+        Self { kind: Kind { opened: state.opened.0, compacted: state.compacted, form }, seq: state.seq }
     }
 
     /// As it was when a compaction began.
@@ -54,7 +50,7 @@ impl Wanted {
     }
 
     pub fn empty(&self) -> Transcript {
-        Transcript::new(self.kind.api, self.kind.origin.clone())
+        Transcript::new(self.kind.form.clone())
     }
 }
 

@@ -9,11 +9,12 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rookery_domain::{Access, Environment, Network, Sandbox, Settings, SettingsChange};
+use rookery_domain::{Access, Endpoint, Environment, Network, Sandbox, Settings, SettingsChange};
 use rookery_protocol::SandboxMode;
 
 use crate::{
     ConfigError, FolderSetup,
+    choice::Named,
     connection::Connection,
     credentials::{AccountInUse, Credentials, LoginSettings},
     environment::{EnvironmentPolicy, ProviderKeys},
@@ -46,7 +47,8 @@ pub struct Config {
     folder_setup: FolderSetup,
     max_agents: usize,
     max_agent_depth: u32,
-    providers: BTreeMap<String, Provider>,
+    pub(crate) named: Named,
+    pub(crate) providers: BTreeMap<String, Provider>,
     environment_policy: EnvironmentPolicy,
     environment: OnceLock<Arc<Environment>>,
 }
@@ -54,7 +56,9 @@ pub struct Config {
 impl Config {
     /// The settings of a new thread in `cwd`.
     pub fn settings(&self, cwd: PathBuf) -> Settings {
-        let wanted = self.defaults.settings(cwd);
+        let mut wanted = self.defaults.settings(cwd);
+        wanted.provider = self.default_provider();
+        wanted.model = self.default_model(&wanted.provider).unwrap_or(wanted.model);
         wanted.changed(&self.corrections(&wanted.rights()).0)
     }
 
@@ -102,8 +106,24 @@ impl Config {
 
     /// What a turn needs to call `provider` and to run commands.
     pub fn access(&self, provider: &str) -> Result<Access, ConfigError> {
-        let endpoint = self.provider(provider)?.endpoint(&self.connection, &self.credentials)?;
-        Ok(Access { endpoint, environment: self.environment() })
+        Ok(Access { endpoint: self.endpoint(provider)?, environment: self.environment() })
+    }
+
+    pub fn endpoint(&self, provider: &str) -> Result<Arc<Endpoint>, ConfigError> {
+        self.provider(provider)?.endpoint(&self.connection, &self.credentials)
+    }
+
+    /// The configured effort and window that `change` lacks, if it names the model that they are configured for.
+    pub fn options_for(&self, change: &SettingsChange) -> Option<SettingsChange> {
+        let configured = &self.defaults.configured;
+        let effort = configured.effort.clone().filter(|_| change.effort.is_none());
+        let context_window = configured.context_window.filter(|_| change.context_window.is_none());
+        let is_theirs = || change.model.is_some() && change.model == self.default_model(&self.default_provider());
+        ((effort.is_some() || context_window.is_some()) && is_theirs()).then(|| SettingsChange {
+            effort,
+            context_window,
+            ..SettingsChange::default()
+        })
     }
 
     /// What `provider` is called with, unless it takes no key.
@@ -181,6 +201,7 @@ impl Config {
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },
             max_agent_depth: count("max_depth")?.unwrap_or(DEFAULT_MAX_AGENT_DEPTH).into(),
+            named: Named::read(all, connection)?,
             providers: provider::read_all(all, connection)?,
             environment_policy: EnvironmentPolicy::read(&all.get("shell_environment_policy").table()?)?,
             environment: OnceLock::new(),

@@ -34,6 +34,8 @@ const WELL_KNOWN_KEYS: &[&str] = &[
     "GOOGLE_API_KEY",
     "GOOGLE_GENERATIVE_AI_API_KEY",
     "GROQ_API_KEY",
+    "LLAMA_API_KEY",
+    "LM_API_TOKEN",
     "MISTRAL_API_KEY",
     "MOONSHOT_API_KEY",
     "OLLAMA_API_KEY",
@@ -42,6 +44,7 @@ const WELL_KNOWN_KEYS: &[&str] = &[
     "OPENROUTER_API_KEY",
     "PERPLEXITY_API_KEY",
     "TOGETHER_API_KEY",
+    "VLLM_API_KEY",
     "XAI_API_KEY",
 ];
 

@@ -1,4 +1,4 @@
-//! `[model_providers.*]` and the built-in `openai`: where a model is called, and with which key.
+//! `[model_providers.*]` and the presets: where a model is called, and with which key.
 
 use std::{
     collections::BTreeMap,
@@ -7,9 +7,17 @@ use std::{
     time::Duration,
 };
 
-use rookery_domain::{Dialect, Endpoint, Secret, WireApi};
+use rookery_domain::{Endpoint, Network, Secret};
 
-use crate::{ConfigError, connection::Connection, credentials::Credentials, lookup::Lookup};
+use crate::{
+    ConfigError,
+    choice::ProviderSummary,
+    connection::Connection,
+    credentials::Credentials,
+    lookup::Lookup,
+    presets::PRESETS,
+    site::{Site, WIRE_APIS},
+};
 
 pub const OPENAI: &str = "openai";
 pub const OPENAI_URL: &str = "https://api.openai.com/v1";
@@ -21,9 +29,11 @@ pub const EXPECTED_URL: &str = "an http:// or https:// URL with no query (that g
 
 pub struct Provider {
     id: String,
-    /// These two fail only the turns that use the provider: the file may be shared with another program.
-    wire_api: Result<WireApi, ConfigError>,
-    base_url: Result<String, ConfigError>,
+    name: String,
+    has_table: bool,
+    site: Site,
+    pub default_model: Option<String>,
+    max_output: Option<NonZeroU64>,
     env_key: Option<String>,
     env_key_instructions: Option<String>,
     bearer_token: Option<String>,
@@ -38,34 +48,29 @@ pub struct Provider {
 
 pub fn read_all(all: &Lookup, connection: &Connection) -> Result<BTreeMap<String, Provider>, ConfigError> {
     let mut tables: BTreeMap<_, _> = all.get("model_providers").entries()?.into_iter().collect();
-    tables.entry(OPENAI).or_insert_with(|| all.get("model_providers").get(OPENAI));
-    let openai_url = match (all.get("openai_base_url").text()?, connection.text("OPENAI_BASE_URL")) {
-        (Some(url), _) => base_url(&url).ok_or_else(|| all.get("openai_base_url").wrong(EXPECTED_URL)),
-        (None, Some(url)) => base_url(&url)
-            .ok_or_else(|| ConfigError::WrongVariable { name: "OPENAI_BASE_URL".to_owned(), expected: EXPECTED_URL }),
-        (None, None) => Ok(OPENAI_URL.to_owned()),
-    };
-    let read = |(id, table): (&str, Lookup)| Ok((id.to_owned(), Provider::read(id, &table.table()?, &openai_url)?));
+    for preset in PRESETS {
+        tables.entry(preset.id).or_insert_with(|| all.get("model_providers").get(preset.id));
+    }
+    let read = |(id, table): (&str, Lookup)| Ok((id.to_owned(), Provider::read(id, &table.table()?, all, connection)?));
     tables.into_iter().map(read).collect()
 }
 
 impl Provider {
-    fn read(id: &str, table: &Lookup, openai_url: &Result<String, ConfigError>) -> Result<Self, ConfigError> {
+    fn read(id: &str, table: &Lookup, all: &Lookup, connection: &Connection) -> Result<Self, ConfigError> {
         let uses_openai_key = table.get("requires_openai_auth").flag()?.unwrap_or(id == OPENAI);
         let (env_key, bearer_token) = (table.get("env_key").text()?, table.get("experimental_bearer_token").text()?);
         let is_openai = id == OPENAI || (uses_openai_key && env_key.is_none() && bearer_token.is_none());
-        let url = table.get("base_url");
+        let site = Site::read(id, is_openai, table, all, connection)?;
+        let preset = site.preset.filter(|preset| preset.id == id || site.takes_preset_key);
         let retries = |key| table.get(key).value::<u32>("a whole number, 0 or more");
         let idle_ms: Option<NonZeroU64> = table.get("stream_idle_timeout_ms").value("a whole number above 0")?;
         Ok(Self {
             id: id.to_owned(),
-            wire_api: (table.get("wire_api").choice(&[("responses", WireApi::Responses)]))
-                .map(|api| api.unwrap_or(WireApi::Responses)),
-            base_url: match url.text()? {
-                // Any other provider would send its key to OpenAI.
-                None if is_openai => openai_url.clone(),
-                text => text.as_deref().and_then(base_url).ok_or_else(|| url.wrong(EXPECTED_URL)),
-            },
+            name: table.get("name").text()?.unwrap_or_else(|| preset.map_or(id, |preset| preset.name).to_owned()),
+            has_table: table.node().is_some(),
+            default_model: table.get("default_model").text()?.or_else(|| Some(preset?.model?.to_owned())),
+            max_output: table.get("max_output_tokens").value("a whole number above 0")?,
+            site,
             env_key,
             env_key_instructions: table.get("env_key_instructions").text()?,
             bearer_token,
@@ -82,19 +87,20 @@ impl Provider {
 
     pub fn endpoint(&self, connection: &Connection, credentials: &Credentials) -> Result<Arc<Endpoint>, ConfigError> {
         let build = || {
-            let (wire_api, base_url) = (self.wire_api.clone()?, self.base_url.clone()?);
+            let (wire_api, base_url) = (self.site.wire_api.clone()?, self.site.base_url.clone()?);
             let (login, backend) =
                 credentials.login(connection, &base_url).filter(|_| self.takes_openai_auth()).unzip();
             Ok(connection.endpoints.share(Endpoint {
                 provider: self.id.clone(),
                 wire_api,
-                dialect: Dialect::Plain,
+                dialect: self.site.dialect(),
                 base_url: backend.unwrap_or(base_url),
                 query: self.query.clone(),
                 key: if login.is_some() { None } else { self.key(connection, credentials)? },
                 login,
                 headers: self.all_headers(connection),
-                network: connection.network(),
+                network: self.network(connection),
+                max_output: self.max_output.map(NonZeroU64::get),
                 max_retries: self.max_retries,
                 idle_timeout: self.idle_timeout,
             }))
@@ -107,9 +113,21 @@ impl Provider {
         self.uses_openai_key && self.env_key.is_none() && self.bearer_token.is_none()
     }
 
+    pub fn summary(&self) -> ProviderSummary {
+        ProviderSummary {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            dialect: self.site.dialect(),
+            wire_api: WIRE_APIS.iter().find(|(_, api)| self.site.wire_api == Ok(*api)).map(|(name, _)| *name),
+            base_url: self.site.shown_url(),
+            env_key: self.key_variables().next().filter(|name| !may_be_a_pasted_key(name)).map(str::to_owned),
+            has_table: self.has_table,
+        }
+    }
+
     /// The environment variables that hold this provider's credentials.
     pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
-        self.env_key.iter().chain(self.header_variables.iter().map(|(_, variable)| variable)).map(String::as_str)
+        self.key_variables().chain(self.header_variables.iter().map(|(_, variable)| variable.as_str()))
     }
 
     /// The credentials that are written in the configuration itself.
@@ -119,8 +137,24 @@ impl Provider {
         credentials.map(|(_, value)| value.as_str()).chain(self.bearer_token.as_deref())
     }
 
+    /// A preset's count only at its own address, and where the table names no other key.
+    fn key_variables(&self) -> impl Iterator<Item = &str> {
+        let names_key = self.env_key.is_some() || self.bearer_token.is_some() || self.uses_openai_key;
+        let preset = self.site.preset.filter(|_| self.site.takes_preset_key && !names_key);
+        self.env_key.as_deref().into_iter().chain(preset.into_iter().flat_map(|it| it.key_variables.iter().copied()))
+    }
+
+    fn network(&self, connection: &Connection) -> Network {
+        let network = connection.network();
+        if self.site.is_on_this_machine() {
+            Network { http_proxy: None, https_proxy: None, ..network }
+        } else {
+            network
+        }
+    }
+
     fn key(&self, connection: &Connection, credentials: &Credentials) -> Result<Option<Secret>, ConfigError> {
-        let from_variable = self.env_key.as_deref().and_then(|name| connection.text(name));
+        let from_variable = self.key_variables().find_map(|name| connection.text(name));
         if let Some(key) = from_variable.or_else(|| self.bearer_token.clone()) {
             return Ok(Some(Secret::new(key.trim())));
         }
@@ -129,7 +163,10 @@ impl Provider {
         {
             return Ok(Some(key));
         }
-        match &self.env_key {
+        // A local server rarely has a key, and a table may carry one in a header.
+        let is_optional =
+            self.site.dialect().is_local() || self.secrets().next().is_some() || !self.header_variables.is_empty();
+        match self.key_variables().next().filter(|_| self.env_key.is_some() || !is_optional) {
             Some(name) => Err(ConfigError::MissingKey { provider: self.id.clone(), remedy: self.how_to_set(name) }),
             None if self.uses_openai_key => credentials.openai_key(connection, &self.id).map(Some),
             None => Ok(None),

@@ -12,11 +12,10 @@ use crate::{
     ConfigError,
     connection::Connection,
     lookup::Lookup,
+    presets::OPENAI_MODEL,
     provider::OPENAI,
     trust::{Projects, Trust},
 };
-
-const DEFAULT_MODEL: &str = "gpt-5.5";
 
 const SANDBOX_MODES: &[(&str, SandboxMode)] = &[
     ("read-only", SandboxMode::ReadOnly),
@@ -35,7 +34,7 @@ const REVIEWERS: &[(&str, Reviewer)] =
     &[("user", Reviewer::User), ("auto_review", Reviewer::Automatic), ("guardian_subagent", Reviewer::Automatic)];
 
 pub struct ThreadDefaults {
-    configured: SettingsChange,
+    pub configured: SettingsChange,
     workspace: Workspace,
     projects: Projects,
 }
@@ -69,7 +68,7 @@ impl ThreadDefaults {
         let built_in = Settings {
             cwd,
             provider: OPENAI.to_owned(),
-            model: DEFAULT_MODEL.to_owned(),
+            model: OPENAI_MODEL.to_owned(),
             effort: None,
             summary: None,
             verbosity: None,

@@ -24,6 +24,8 @@ pub struct Endpoint {
     pub login: Option<crate::Login>,
     pub headers: Vec<(String, Secret)>,
     pub network: Network,
+    /// The most tokens that a response may have, where the user says.
+    pub max_output: Option<u64>,
     /// How often a failed call is sent again.
     pub max_retries: u32,
     /// How long the provider may stay silent.
@@ -33,6 +35,10 @@ pub struct Endpoint {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum WireApi {
     Responses,
+    /// OpenAI's Chat Completions.
+    Chat,
+    /// Anthropic's.
+    Messages,
 }
 
 /// Whose server it is, as far as that changes what it is sent.
@@ -51,6 +57,13 @@ pub enum Dialect {
     LmStudio,
     LlamaCpp,
     Vllm,
+}
+
+impl Dialect {
+    /// Whether users run it themselves, with models and windows of their own choice.
+    pub fn is_local(self) -> bool {
+        matches!(self, Self::Ollama | Self::LmStudio | Self::LlamaCpp | Self::Vllm)
+    }
 }
 
 /// Proxy and certificate settings. HTTP connections are shared only where these are equal.

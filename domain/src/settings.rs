@@ -43,7 +43,15 @@ impl Settings {
     }
 
     pub fn changed(&self, change: &SettingsChange) -> Self {
-        let (old, new) = (self.clone(), change.clone());
+        let (mut old, new) = (self.clone(), change.clone());
+        // What was chosen for one model may mean nothing to the next, or be refused by it.
+        let has_new_provider = new.provider.as_ref().is_some_and(|provider| *provider != old.provider);
+        if has_new_provider || new.model.as_ref().is_some_and(|model| *model != old.model) {
+            (old.effort, old.context_window) = (None, None);
+        }
+        if has_new_provider {
+            (old.verbosity, old.service_tier) = (None, None);
+        }
         Self {
             cwd: new.cwd.unwrap_or(old.cwd),
             provider: new.provider.unwrap_or(old.provider),
@@ -106,7 +114,10 @@ pub struct SettingsChange {
 
 impl SettingsChange {
     /// Both changes. Where both name a setting, the later holds.
-    pub fn then(self, later: Self) -> Self {
+    pub fn then(mut self, later: Self) -> Self {
+        if self.provider.is_some() && later.provider.is_some() && self.provider != later.provider {
+            (self.model, self.effort, self.context_window) = (None, None, None);
+        }
         Self {
             cwd: later.cwd.or(self.cwd),
             provider: later.provider.or(self.provider),

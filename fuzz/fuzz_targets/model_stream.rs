@@ -2,25 +2,31 @@
 //! end. Playing it back also checks that each item starts once, streams, and ends once.
 #![no_main]
 
-use rookery_domain::{ItemId, Output};
+use rookery_domain::{ItemId, Output, WireApi};
 use rookery_providers::{StreamEvent, playback};
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
-    let whole = meaning([body]);
-    // One byte at a time tries every cut, and the other size mixes whole lines with parts.
-    for size in [1, 2 + body.len() % 97] {
-        assert_eq!(whole, meaning(body.chunks(size)), "in chunks of {size}");
-    }
-    if !body.contains(&b'\r') {
-        let with_crlf = body.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
-        assert_eq!(whole, meaning(with_crlf.chunks(3)), "with CRLF");
+    for api in [WireApi::Responses, WireApi::Chat, WireApi::Messages] {
+        check(api, body);
     }
 });
 
+fn check(api: WireApi, body: &[u8]) {
+    let whole = meaning(api, [body]);
+    // One byte at a time tries every cut, and the other size mixes whole lines with parts.
+    for size in [1, 2 + body.len() % 97] {
+        assert_eq!(whole, meaning(api, body.chunks(size)), "in chunks of {size}");
+    }
+    if !body.contains(&b'\r') {
+        let with_crlf = body.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n"[..]);
+        assert_eq!(whole, meaning(api, with_crlf.chunks(3)), "with CRLF");
+    }
+}
+
 /// The events, apart from what may differ: the ids that are made up, and where one delta ends and the next begins.
-fn meaning<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<StreamEvent>, String> {
+fn meaning<'a>(api: WireApi, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<StreamEvent>, String> {
     let (mut ids, mut events) = (Vec::new(), Vec::new());
-    for mut event in playback::read(chunks).map_err(|failure| format!("{failure:?}"))? {
+    for mut event in playback::read(api, chunks).map_err(|failure| format!("{failure:?}"))? {
         renumber(&mut event, &mut ids);
         if let Some(StreamEvent::Delta { id: last_id, channel: last_channel, text: merged }) = events.last_mut()
             && let StreamEvent::Delta { id, channel, text } = &event

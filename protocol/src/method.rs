@@ -73,6 +73,7 @@ requests! {
     "comparison/promote": ComparisonPromoteParams => ComparisonPromoteResponse,
     "comparison/discard": ComparisonDiscardParams => ComparisonResponse,
     "model/list": ModelListParams => ModelListResponse,
+    "modelProvider/list": ModelProviderListParams => ModelProviderListResponse,
     "server/status": ServerStatusParams => ServerStatusResponse,
     "store/export": StoreExportParams => StoreExportResponse,
     "store/import": StoreImportParams => StoreImportResponse,

@@ -118,6 +118,8 @@ impl TurnStartParams {
 pub struct TurnOverrides {
     pub cwd: Option<PathBuf>,
     pub model: Option<String>,
+    /// Without a `model`, the thread takes this provider's default.
+    pub model_provider: Option<String>,
     pub effort: Option<String>,
     pub summary: Option<ReasoningSummary>,
     /// Null clears it.

@@ -7,6 +7,35 @@ use serde_json::Value;
 
 use crate::{limits, redact};
 
+const TOO_LONG: &[&str] = &[
+    "context window",
+    "context length",
+    "context size",
+    "context limit",
+    "prompt is too long",
+    "input token count",
+    "maximum model length",
+    "range of input length",
+];
+const NO_CREDIT: &[&str] = &[
+    "credit balance",
+    "insufficient balance",
+    "specified api usage limit",
+    "credits are depleted",
+    "models-per-day",
+    "per day (tpd)",
+    "per day (rpd)",
+];
+const NO_IMAGES: &[&str] = &[
+    "image input is not supported",
+    "support image",
+    "support multimodal",
+    "not a multimodal model",
+    "required for image input",
+    "unknown variant `image_url`",
+    "image_url is only supported",
+];
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
     pub error: TurnError,
@@ -39,6 +68,18 @@ impl Failure {
 
     pub(crate) fn cut_short() -> Self {
         Self::transient(ErrorKind::StreamCut, "the stream ended before the response was complete")
+    }
+
+    /// The model itself ended the response early.
+    pub(crate) fn stopped(kind: ErrorKind, reason: &str) -> Self {
+        let message = format!("the model stopped before its response was complete: {reason}");
+        Self { retryable: kind == ErrorKind::StreamCut, ..Self::fatal(kind, message) }
+    }
+
+    /// Whether the server says that the model takes no images at all.
+    pub(crate) fn refuses_images(&self) -> bool {
+        let message = self.error.message.to_lowercase();
+        NO_IMAGES.iter().any(|phrase| message.contains(phrase))
     }
 
     /// A response with a status other than success.
@@ -85,7 +126,7 @@ pub(crate) fn wait_of(seconds: f64) -> Option<Duration> {
 
 /// What a server says of an error, in any of the shapes that servers use.
 struct Report {
-    /// The code and the type, in lower case.
+    /// The code, the type and the names of the quotas that were exceeded, in lower case.
     labels: String,
     status: Option<u16>,
     message: String,
@@ -99,11 +140,18 @@ impl Report {
         let error = outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer);
         let message = [&error["message"], &error["detail"], error].into_iter().find_map(Value::as_str);
         let labels = ["code", "type"].map(|field| error[field].as_str().unwrap_or_default());
+        fn list(of: &Value) -> impl Iterator<Item = &Value> {
+            of.as_array().into_iter().flatten()
+        }
+        let violations = list(&error["details"]).flat_map(|detail| list(&detail["violations"]));
+        let labels: Vec<&str> = labels.into_iter().chain(violations.filter_map(|it| it["quotaId"].as_str())).collect();
+        // OpenRouter says only "Provider returned error", and puts the cause here.
+        let upstream = error["metadata"]["raw"].as_str().map(|raw| format!(": {}", Self::read(raw.as_bytes()).message));
         Self {
             labels: labels.join(" ").to_lowercase(),
             status: error["code"].as_u64().filter(|code| (400..600).contains(code)).and_then(|c| c.try_into().ok()),
             message: match message.filter(|message| !message.is_empty()) {
-                Some(message) => message.to_owned(),
+                Some(message) => message.to_owned() + upstream.as_deref().unwrap_or_default(),
                 // Written anew, which undoes any escapes that would hide a secret from redaction.
                 None if !json.is_null() => json.to_string(),
                 None => String::from_utf8_lossy(body).trim().to_owned(),
@@ -121,18 +169,22 @@ impl Report {
         let message = self.message.to_lowercase();
         let labelled = |labels: &[&str]| labels.iter().any(|label| self.labels.contains(label));
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-        let too_long = ["context window", "context length", "context size", "prompt is too long"];
         match status {
-            _ if labelled(&["insufficient_quota", "usage_limit", "usage_not_included", "billing"]) => {
+            _ if labelled(&["insufficient_quota", "usage_limit", "usage_not_included", "billing", "perday"])
+                || says(NO_CREDIT) =>
+            {
                 ErrorKind::QuotaExhausted
             }
             _ if labelled(&["context_length", "context_size"]) => ErrorKind::ContextWindowExceeded,
             _ if labelled(&["model_not_found", "deploymentnotfound"]) => ErrorKind::ModelNotFound,
             Some(401 | 403 | 407) => ErrorKind::Unauthorized,
             Some(402) => ErrorKind::QuotaExhausted,
+            Some(400) if says(&["api key not valid", "valid api key", "api key expired"]) => ErrorKind::Unauthorized,
+            // It alone is over the limit on tokens a minute, so no wait would help, but a shorter history does.
+            _ if says(&["request too large for"]) => ErrorKind::ContextWindowExceeded,
             Some(429) => ErrorKind::RateLimited,
             _ if labelled(&["rate_limit", "too_many_requests"]) => ErrorKind::RateLimited,
-            _ if says(&too_long) => ErrorKind::ContextWindowExceeded,
+            _ if says(TOO_LONG) => ErrorKind::ContextWindowExceeded,
             Some(413) => ErrorKind::ContextWindowExceeded,
             Some(503 | 529) => ErrorKind::Overloaded,
             _ if labelled(&["overloaded", "slow_down"]) => ErrorKind::Overloaded,
@@ -149,7 +201,7 @@ impl Report {
 
     /// A rate limit that strikes mid-stream has no header, only words such as "try again in 1.5s".
     fn wait(&self) -> Option<Duration> {
-        let (_, rest) = self.message.split_once("again in ")?;
+        let (_, rest) = self.message.split_once("again in ").or_else(|| self.message.split_once("retry in "))?;
         let (number, unit) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.')?);
         let number: f64 = number.parse().ok()?;
         match unit.trim_start() {

@@ -1,10 +1,12 @@
 //! The items of one response. However a server words them, they leave here as well-formed events.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, sync::Arc};
 
-use rookery_domain::{AgentMessage, CallFormat, Channel, ItemId, Output, Reasoning, Sealed, Text, ToolCall, Usage};
+use rookery_domain::{
+    AgentMessage, CallFormat, Channel, ItemId, Output, Reasoning, Sealed, Text, ToolCall, ToolSpec, Usage,
+};
 
-use crate::{Failure, StreamEvent, limits};
+use crate::{Failure, StreamEvent, limits, tools, window::Fit};
 
 /// OpenAI refuses longer call ids, and a history may move to it from any provider.
 const CALL_ID_BYTES: usize = 64;
@@ -42,6 +44,8 @@ pub type Handle = usize;
 
 #[derive(Default)]
 pub struct Items {
+    pub fit: Fit,
+    tools: Arc<[ToolSpec]>,
     items: Vec<Item>,
     /// The items whose output is still to come, in the response's order.
     waiting: VecDeque<Handle>,
@@ -61,6 +65,10 @@ struct Item {
 }
 
 impl Items {
+    pub fn new(tools: Arc<[ToolSpec]>, fit: Fit) -> Self {
+        Self { fit, tools, ..Self::default() }
+    }
+
     pub fn open(&mut self, kind: Kind, known: Description) -> Result<Handle, Failure> {
         let (handle, id) = (self.items.len(), ItemId::generate());
         if handle == limits::ITEMS {
@@ -133,6 +141,7 @@ impl Items {
 
     /// Ends the response. `order` is the server's last word on the order of the items that it lists.
     pub fn finish(&mut self, order: &[Handle], usage: Option<Usage>) -> Result<(), Failure> {
+        self.fit.check_usage(usage)?;
         let mut listed = order.iter().filter(|handle| self.waiting.contains(handle));
         let place = |handle| if order.contains(handle) { listed.next() } else { Some(handle) };
         let outputs: Vec<Handle> = self.waiting.iter().filter_map(place).copied().collect();
@@ -169,7 +178,14 @@ impl Items {
             Kind::Call(_) if known.name.is_empty() => return Err(Failure::nonsense("a tool call without a name")),
             Kind::Call(format) => {
                 let call_id = self.unique_call_id(known.call_id, id);
-                Output::Call(ToolCall { id, call_id, name: known.name, format, input: known.text.into() })
+                let is_freeform = |tool: &ToolSpec| tool.name == known.name && tool.parameters.is_none();
+                let (format, input) = match format {
+                    CallFormat::Json if self.tools.iter().any(is_freeform) => {
+                        (CallFormat::Freeform, tools::unwrap(known.text))
+                    }
+                    _ => (format, known.text),
+                };
+                Output::Call(ToolCall { id, call_id, name: known.name, format, input: input.into() })
             }
         };
         self.events.push_back(StreamEvent::Output(output));

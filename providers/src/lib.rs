@@ -5,34 +5,49 @@
 
 mod allowance;
 mod auth;
+mod chat;
+mod discovery;
 mod failure;
+mod form;
 mod http;
 mod items;
+mod json;
 mod limits;
+mod messages;
 mod models;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod playback;
+mod portable;
 mod redact;
 mod responses;
 mod sse;
 mod stream;
+mod tools;
 mod transcript;
+mod usage;
+mod window;
 mod wire;
+
+use std::sync::Arc;
 
 pub use allowance::{Allowance, PlanWindow, Window};
 pub use auth::{DeviceCode, SignIn, revoke};
+pub use discovery::{Freshness, ListedModel, Listing};
 pub use failure::Failure;
+pub use form::Form;
 pub use http::{Fetch, Fetched};
-pub use models::{KnownModel, known_models};
-#[cfg(feature = "fuzzing")]
-pub use responses::playback;
+pub use models::{KnownModel, known_model, known_models};
 use rookery_domain::{Endpoint, Json, Settings, ThreadId};
 pub use stream::{ModelStream, StreamEvent};
 pub use transcript::Transcript;
+
+use crate::{items::Items, stream::Reader, window::Fit};
 
 /// One request to a model.
 pub struct Call<'a> {
     pub endpoint: &'a Endpoint,
     pub settings: &'a Settings,
-    /// Made for the endpoint's API and the settings' origin.
+    /// In the [form](Providers::form) for this endpoint and these settings.
     pub transcript: Transcript,
     /// The JSON Schema that the final message must follow.
     pub output_schema: Option<&'a Json>,
@@ -45,27 +60,56 @@ pub struct Call<'a> {
 /// The way to every model. It owns the HTTP connections.
 #[derive(Default)]
 pub struct Providers {
-    pools: http::Pools,
+    pools: Arc<http::Pools>,
+    discovery: discovery::Cache,
     renewal: auth::Renewal,
 }
 
 impl Providers {
+    /// How a history must be encoded for this model.
+    pub fn form(&self, endpoint: &Endpoint, settings: &Settings) -> Form {
+        let takes_images = self.discovery.takes_images(endpoint, &settings.model);
+        Form { takes_images, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
+    }
+
     /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
     pub async fn stream(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
-        let (endpoint, heard) = (call.endpoint, call.heard);
+        let (endpoint, model, has_images) = (call.endpoint, &call.settings.model, call.transcript.has_images());
+        // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
+        match Box::pin(self.send(call)).await {
+            Ok(stream) => {
+                self.learn_window(endpoint, model);
+                Ok(stream)
+            }
+            // An image from earlier in the thread would otherwise fail every turn of this model.
+            Err(failure) if has_images && failure.refuses_images() => {
+                self.discovery.note_text_only(endpoint, model);
+                Err(Failure { retryable: true, ..failure })
+            }
+            Err(failure) => Err(failure),
+        }
+    }
+
+    async fn send(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
+        let Call { endpoint, settings, ref transcript, heard, .. } = call;
+        let window = self.context_window(endpoint, &settings.model).or(settings.context_window);
+        let fit = Fit::new(endpoint.dialect, window, transcript.text_bytes());
+        if let Err(overflow) = fit.check_prompt() {
+            // The user may have given the server a larger window since.
+            self.learn_window(endpoint, &settings.model);
+            return Err(overflow.published(endpoint));
+        }
         let wire = wire::of(endpoint.wire_api);
-        let (body, decoder) = (wire.body(&call), wire.decoder(&call));
+        let body = wire.body(&call, window);
+        let reader = Reader::new(wire.decoder(transcript.form()), Items::new(transcript.specs().clone(), fit));
         drop(call);
         if let Some(login) = &endpoint.login {
             let body = &body;
             let post = |to| async move { http::post(&self.pools, &to, wire.path(), body.clone(), heard).await };
             let (response, endpoint) = Box::pin(self.with_login(endpoint, login, post)).await?;
-            return Ok(ModelStream::new(response, decoder, &endpoint));
+            return Ok(ModelStream::new(response, reader, &endpoint));
         }
-        // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
-        match Box::pin(http::post(&self.pools, endpoint, wire.path(), body, heard)).await {
-            Ok(response) => Ok(ModelStream::new(response, decoder, endpoint)),
-            Err(failure) => Err(failure.published(endpoint)),
-        }
+        let response = http::post(&self.pools, endpoint, wire.path(), body, heard).await;
+        Ok(ModelStream::new(response.map_err(|failure| failure.published(endpoint))?, reader, endpoint))
     }
 }

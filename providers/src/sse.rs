@@ -60,8 +60,8 @@ impl Parser {
         Ok(ControlFlow::Continue(()))
     }
 
-    /// Ends the body, which is a failure unless a last event that lacks its blank line makes `handle` break.
-    pub fn finish(&mut self, handle: &mut impl FnMut(Event<'_>) -> Flow) -> Result<(), Failure> {
+    /// Ends the body, whose last event may lack its blank line.
+    pub fn finish(&mut self, handle: &mut impl FnMut(Event<'_>) -> Flow) -> Flow {
         let mut handle_if_whole = |event: Event<'_>| match serde_json::from_slice(event.data) {
             Ok(serde::de::IgnoredAny) => handle(event),
             Err(_) => Ok(ControlFlow::Continue(())),
@@ -71,9 +71,8 @@ impl Parser {
             self.partial.clear();
         }
         match self.feed(b"\n\n", &mut handle_if_whole)? {
-            ControlFlow::Break(()) => Ok(()),
-            ControlFlow::Continue(()) if self.stray.is_empty() => Err(Failure::cut_short()),
-            ControlFlow::Continue(()) => Err(Failure::unstreamed(&self.stray)),
+            ControlFlow::Continue(()) if !self.stray.is_empty() => Err(Failure::unstreamed(&self.stray)),
+            flow => Ok(flow),
         }
     }
 

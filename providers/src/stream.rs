@@ -44,8 +44,8 @@ pub struct ModelStream {
 }
 
 impl ModelStream {
-    pub(crate) fn new(body: http::Download, decoder: Box<dyn Decode>, endpoint: &Endpoint) -> Self {
-        Self { body: Some(body), reader: Reader::new(decoder), failure: None, endpoint: Box::new(endpoint.clone()) }
+    pub(crate) fn new(body: http::Download, reader: Reader, endpoint: &Endpoint) -> Self {
+        Self { body: Some(body), reader, failure: None, endpoint: Box::new(endpoint.clone()) }
     }
 
     /// Cancel-safe. Not to be called again after `Finished` or an error.
@@ -90,15 +90,18 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn new(decoder: Box<dyn Decode>) -> Self {
-        Self { parser: sse::Parser::default(), decoder, received: 0, items: Items::default() }
+    pub fn new(decoder: Box<dyn Decode>, items: Items) -> Self {
+        Self { parser: sse::Parser::default(), decoder, received: 0, items }
     }
 
     /// Takes a chunk, or `None` for the end of the body, and breaks when the response is complete.
     pub fn read(&mut self, chunk: Option<&[u8]>) -> Result<ControlFlow<()>, Failure> {
         let mut decode = |event: sse::Event<'_>| self.decoder.decode(event, &mut self.items);
         let Some(chunk) = chunk else {
-            return self.parser.finish(&mut decode).map(ControlFlow::Break);
+            if self.parser.finish(&mut decode)?.is_continue() {
+                self.decoder.run_out(&mut self.items)?;
+            }
+            return Ok(ControlFlow::Break(()));
         };
         self.received += chunk.len();
         if self.received > limits::RESPONSE_BYTES {

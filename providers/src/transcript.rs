@@ -1,12 +1,12 @@
 //! A thread's history in the form in which it is sent.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{borrow::Cow, collections::VecDeque, mem, slice, sync::Arc};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use rookery_domain::{Entry, ToolSpec, WireApi};
+use rookery_domain::{Entry, Output, ToolSpec, UserContent};
 
-use crate::wire;
+use crate::{Form, portable::Adapter, wire};
 
 /// Chunks are merged up to this size: few enough to write in a few calls, small enough that `push` copies little.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -17,39 +17,76 @@ const MAX_SHARED_PREAMBLES: usize = 16;
 /// It only grows, so each request starts with the bytes of the one before. Clones share their bytes.
 #[derive(Clone)]
 pub struct Transcript {
-    api: WireApi,
-    origin: Arc<str>,
+    form: Form,
     instructions: Option<Bytes>,
     tools: Option<Bytes>,
     specs: Arc<[ToolSpec]>,
     /// The elements of a JSON array, with their commas.
     history: Vec<Bytes>,
+    /// What the side that spoke last has said, where the next entry may have to join its message.
+    open: Vec<Entry>,
+    adapter: Adapter,
+    size: Size,
+}
+
+/// Bytes, before any encoding.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    /// What every model is sure to read.
+    text: usize,
+    images: usize,
 }
 
 impl Transcript {
-    /// `origin` is [`Settings::origin`](rookery_domain::Settings::origin) of the calls that will send it.
-    pub fn new(api: WireApi, origin: String) -> Self {
-        Self { api, origin: origin.into(), instructions: None, tools: None, specs: Arc::default(), history: Vec::new() }
+    pub fn new(form: Form) -> Self {
+        let (specs, history, open, adapter, size) = Default::default();
+        Self { form, instructions: None, tools: None, specs, history, open, adapter, size }
     }
 
     pub fn push(&mut self, entry: &Entry) {
-        let json = wire::of(self.api).encode(entry, &self.origin);
-        match (entry, json) {
-            (Entry::Instructions(_), json) => self.instructions = json.map(shared),
-            (Entry::Tools(specs), json) => (self.tools, self.specs) = (json.map(shared), specs.clone()),
-            (_, Some(json)) => self.append(&json),
-            (_, None) => {}
+        let wire = wire::of(self.form.api);
+        match entry {
+            Entry::Instructions(text) => {
+                self.instructions = (!text.is_empty()).then(|| shared(wire.instructions(text)))
+            }
+            Entry::Tools(specs) => {
+                self.tools = (!specs.is_empty()).then(|| shared(wire.tools(specs, &self.form)));
+                self.specs = specs.clone();
+            }
+            _ => {
+                let entry = self.adapter.adapt(entry, &self.form);
+                self.size.add(&entry);
+                if wire.takes_turns() {
+                    self.join(entry);
+                } else {
+                    self.append(&wire.encode(slice::from_ref(&entry), &self.form, false));
+                }
+            }
         }
     }
 
     /// The bytes held.
     pub fn weight(&self) -> usize {
-        self.instructions.iter().chain(&self.tools).chain(&self.history).map(Bytes::len).sum()
+        let mut open = Size::default();
+        self.open.iter().for_each(|entry| open.add(entry));
+        let encoded = self.instructions.iter().chain(&self.tools).chain(&self.history).map(Bytes::len);
+        encoded.sum::<usize>() + open.text + open.images
+    }
+
+    fn join(&mut self, entry: Cow<'_, Entry>) {
+        if self.open.last().is_some_and(|last| is_output(last) != is_output(&entry)) {
+            let closed = mem::take(&mut self.open);
+            self.append(&wire::of(self.form.api).encode(&closed, &self.form, false));
+        }
+        self.open.push(entry.into_owned());
     }
 
     /// Absorbs the last chunks while they are not much larger than the new one, so that a byte is copied only a
     /// logarithmic number of times, and only that many chunks are short.
     fn append(&mut self, json: &[u8]) {
+        if json.is_empty() {
+            return;
+        }
         let comma: &[u8] = if self.history.is_empty() { b"" } else { b"," };
         let (mut kept, mut size) = (self.history.len(), comma.len() + json.len());
         for chunk in self.history.iter().rev() {
@@ -77,8 +114,47 @@ impl Transcript {
         &self.specs
     }
 
-    pub(crate) fn history(&self) -> &[Bytes] {
-        &self.history
+    pub(crate) fn form(&self) -> &Form {
+        &self.form
+    }
+
+    pub(crate) fn text_bytes(&self) -> usize {
+        self.instructions.as_ref().map_or(0, Bytes::len) + self.size.text
+    }
+
+    pub(crate) fn has_images(&self) -> bool {
+        self.size.images > 0
+    }
+
+    /// All of it, as a request's list.
+    pub(crate) fn history(&self) -> Vec<Bytes> {
+        let mut chunks = self.history.clone();
+        let last = wire::of(self.form.api).encode(&self.open, &self.form, true);
+        if !last.is_empty() {
+            chunks.extend(chunks.first().map(|_| Bytes::from(",")));
+            chunks.push(last.into());
+        }
+        chunks
+    }
+}
+
+fn is_output(entry: &Entry) -> bool {
+    matches!(entry, Entry::Output(_))
+}
+
+impl Size {
+    fn add(&mut self, entry: &Entry) {
+        match entry {
+            Entry::Note(text) => self.text += text.len(),
+            Entry::User(content) => content.iter().for_each(|part| match part {
+                UserContent::Text(text) => self.text += text.len(),
+                UserContent::Image { url, .. } => self.images += url.len(),
+            }),
+            Entry::Output(Output::Message(message)) => self.text += message.text.len(),
+            Entry::Output(Output::Call(call)) => self.text += call.input.len(),
+            Entry::Result { output, .. } => self.text += output.len(),
+            Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Reasoning(_)) => {}
+        }
     }
 }
 
@@ -95,11 +171,14 @@ fn shared(json: Vec<u8>) -> Bytes {
 
 #[cfg(test)]
 mod tests {
+    use rookery_domain::{Dialect, WireApi};
+
     use super::*;
 
     #[test]
     fn many_entries_make_few_chunks_and_leave_clones_alone() {
-        let mut transcript = Transcript::new(WireApi::Responses, "openai/gpt-5.5".to_owned());
+        let mut transcript =
+            Transcript::new(Form::new(WireApi::Responses, Dialect::OpenAi, "openai/gpt-5.5".to_owned()));
         let mut push = |numbers: std::ops::Range<usize>| {
             numbers.for_each(|number| transcript.push(&Entry::Note(format!("note {number}").into())));
             transcript.clone()

@@ -1,10 +1,13 @@
 //! A scripted model for the demo, the tests and the benchmarks.
 //!
-//! It speaks the streaming Responses API on loopback. A reply depends only on the request's history: the newest user
-//! message that has a script names the steps, and each response whose calls were answered since then moves on by one.
-//! So a request that is sent again, even after a crash, gets the same answer.
+//! It streams Responses, Chat Completions and Messages on loopback. A reply depends only on the request's history: the
+//! newest user message that has a script names the steps, and each response whose calls were answered since then moves
+//! on by one. So a request that is sent again, even after a crash, gets the same answer.
 
+mod api;
+mod chat;
 mod history;
+mod messages;
 mod reply;
 mod server;
 mod step;
@@ -38,6 +41,8 @@ pub struct ScriptedModel {
 pub struct Request {
     pub body: serde_json::Value,
     pub authorization: Option<String>,
+    /// The `x-api-key` header.
+    pub api_key: Option<String>,
 }
 
 #[derive(Default)]
@@ -45,6 +50,7 @@ struct State {
     taught: Mutex<HashMap<String, Vec<Step>>>,
     /// How often each step that has faults was asked for, by its prompt and its position.
     attempts: Mutex<HashMap<(String, usize), usize>>,
+    pages: Mutex<HashMap<String, serde_json::Value>>,
     recorded: Mutex<Option<Vec<Request>>>,
     received: watch::Sender<usize>,
     open_gates: watch::Sender<HashSet<String>>,
@@ -69,6 +75,11 @@ impl ScriptedModel {
     /// From now on, a user message with exactly this text plays these steps.
     pub fn teach(&self, prompt: &str, steps: Vec<Step>) {
         self.state.taught.lock().insert(prompt.to_owned(), steps);
+    }
+
+    /// From now on, a GET of this path, such as `/v1/models`, is answered with this JSON.
+    pub fn publish(&self, path: &str, page: serde_json::Value) {
+        self.state.pages.lock().insert(path.to_owned(), page);
     }
 
     /// Starts to keep requests.

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use crate::{
+    api::Api,
     history::call_id,
     step::{Action, Step},
 };
@@ -18,16 +19,17 @@ pub(crate) enum Beat {
     Cut,
 }
 
-pub(crate) fn beats(step: &Step, cut: bool) -> Vec<Beat> {
+pub(crate) fn beats(api: Api, step: &Step, cut: bool) -> Vec<Beat> {
     // Random, so that ids stay unique in a history that outlives this model.
     let id = format!("{:016x}", fastrand::u64(..));
     let hold = if cut { Some(Beat::Cut) } else { step.gate.clone().map(Beat::AwaitGate) };
-    let mut reply = Reply { id, step, hold, beats: Vec::new(), output: Vec::new() };
+    let mut reply = Reply { api, id, step, hold, beats: Vec::new(), output: Vec::new() };
     reply.play();
     reply.beats
 }
 
 struct Reply<'a> {
+    api: Api,
     id: String,
     step: &'a Step,
     /// The gate or the cut, until it has its place.
@@ -104,7 +106,7 @@ impl Reply<'_> {
 
     fn send(&mut self, kind: &str, mut event: Value) {
         event["type"] = json!(kind);
-        self.beats.push(Beat::Send(format!("event: {kind}\ndata: {event}\n\n").into()));
+        self.beats.extend(Some(self.api.render(&event)).filter(|it| !it.is_empty()).map(|it| Beat::Send(it.into())));
     }
 }
 

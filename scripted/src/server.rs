@@ -13,7 +13,7 @@ use http_body_util::{BodyExt, Limited, StreamBody, combinators::UnsyncBoxBody};
 use hyper::{
     Method, StatusCode,
     body::{Frame, Incoming},
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER},
+    header::{CONTENT_TYPE, HeaderValue, RETRY_AFTER},
     server::conn::http1,
     service::service_fn,
 };
@@ -23,6 +23,7 @@ use tokio::{net::TcpListener, task::JoinSet};
 
 use crate::{
     Fault, Request, State,
+    api::Api,
     history::{self, Due},
     reply::{self, Beat},
 };
@@ -53,17 +54,19 @@ pub(crate) async fn serve(listener: TcpListener, state: Arc<State>) {
 }
 
 async fn answer(request: hyper::Request<Incoming>, state: Arc<State>) -> Response {
-    if request.method() != Method::POST || !request.uri().path().ends_with("/responses") {
-        return refusal(404, "the scripted model serves only POST /v1/responses");
-    }
-    let due = match receive(request, &state).await {
+    let path = request.uri().path();
+    let Some(api) = Api::at(path).filter(|_| request.method() == Method::POST) else {
+        let page = state.pages.lock().get(path).map(json_response);
+        return page.unwrap_or_else(|| refusal(404, "the scripted model has no such page"));
+    };
+    let due = match receive(api, request, &state).await {
         Ok(due) => due,
         Err(problem) => return refusal(400, &format!("invalid request: {problem}")),
     };
     let failure = |status| refusal(status, &format!("scripted failure {status}"));
     match next_fault(&due, &state) {
-        None => events(reply::beats(&due.step, false), state),
-        Some(Fault::Cut) => events(reply::beats(&due.step, true), state),
+        None => events(reply::beats(api, &due.step, false), state),
+        Some(Fault::Cut) => events(reply::beats(api, &due.step, true), state),
         Some(Fault::Garbage) => events(vec![Beat::Send("data: {\"type\": <garbage>\n\n".into())], state),
         Some(Fault::Silence) => future::pending().await,
         Some(Fault::Status(status)) => failure(status),
@@ -77,17 +80,16 @@ async fn answer(request: hyper::Request<Incoming>, state: Arc<State>) -> Respons
     }
 }
 
-async fn receive(request: hyper::Request<Incoming>, state: &State) -> Result<Due, String> {
-    let authorization = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
+async fn receive(api: Api, request: hyper::Request<Incoming>, state: &State) -> Result<Due, String> {
+    let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
+    let (authorization, api_key) = (header("authorization"), header("x-api-key"));
     let body =
         Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await.map_err(|error| error.to_string())?;
     let body: Value = serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
-    let due = match body["input"].as_array() {
-        Some(input) => history::validate(input).map(|()| history::due(input, &state.taught.lock())),
-        None => Err("input is not a list".to_owned()),
-    };
+    let due = (api.input(&body))
+        .and_then(|input| history::validate(&input).map(|()| history::due(&input, &state.taught.lock())));
     if let Some(recorded) = &mut *state.recorded.lock() {
-        recorded.push(Request { body, authorization });
+        recorded.push(Request { body, authorization, api_key });
     }
     state.received.send_modify(|count| *count += 1);
     due
@@ -125,10 +127,13 @@ fn events(beats: Vec<Beat>, state: Arc<State>) -> Response {
 }
 
 fn refusal(status: u16, message: &str) -> Response {
-    let body = json!({"error": {"message": message, "type": "scripted", "code": null}}).to_string();
-    let mut response = typed("application/json", body.map_err(|never| match never {}).boxed_unsync());
+    let mut response = json_response(&json!({"error": {"message": message, "type": "scripted", "code": null}}));
     *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
     response
+}
+
+fn json_response(body: &Value) -> Response {
+    typed("application/json", body.to_string().map_err(|never| match never {}).boxed_unsync())
 }
 
 fn typed(content_type: &'static str, body: UnsyncBoxBody<Bytes, io::Error>) -> Response {

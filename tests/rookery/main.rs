@@ -24,6 +24,7 @@ mod limits;
 mod lists;
 mod one_host;
 mod projects;
+mod providers;
 mod rate_limits;
 mod recovery;
 mod retries;

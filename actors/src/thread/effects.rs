@@ -91,7 +91,10 @@ impl Thread {
             after,
             endpoint: access.endpoint.clone(),
             settings: self.state.settings.clone(),
-            transcript: Wanted::new(&self.state, access.endpoint.wire_api),
+            transcript: Wanted::new(
+                &self.state,
+                self.me.services.providers.form(&access.endpoint, &self.state.settings),
+            ),
             output_schema: self.turn()?.output_schema.clone(),
             cache_key: self.state.root,
             line: self.me.loaded.feed.lock().line(!self.turn()?.has_response),

@@ -174,6 +174,7 @@ impl Thread {
         let is_stored = !self.me.loaded.log.is_ephemeral();
         let runner = Arc::new(Runner {
             access: config.access(&settings.provider),
+            model: settings.model.clone(),
             config: config.clone(),
             keeps_checkpoints: is_stored && config.keeps_checkpoints(),
             delegating: config.max_agents(self.state.depth).filter(|_| is_stored).map(|max| (self.me.loaded.id(), max)),

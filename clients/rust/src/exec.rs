@@ -21,6 +21,12 @@ pub struct Args {
     /// The model, in place of the configured one
     #[arg(short, long)]
     model: Option<String>,
+    /// The provider, in place of the configured one
+    #[arg(long, value_name = "ID", alias = "local-provider")]
+    provider: Option<String>,
+    /// Use a local server: the one that `oss_provider` names, or else one that is running
+    #[arg(long)]
+    oss: bool,
     /// What commands and patches may touch. Nobody is asked for more
     #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]
     sandbox: Option<SandboxMode>,
@@ -41,6 +47,7 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     let overrides = ThreadOverrides {
         cwd: Some(folder(cwd, args.cd.as_deref())),
         model: args.model,
+        model_provider: args.provider.or(args.oss.then(|| "oss".to_owned())),
         sandbox: args.sandbox,
         approval_policy: Some(AskForApproval::Never),
         ..<_>::default()

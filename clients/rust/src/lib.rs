@@ -10,6 +10,7 @@ mod flags;
 mod ids;
 mod layout;
 mod listener;
+pub mod models;
 mod progress;
 mod prompt;
 pub mod status;

@@ -4,6 +4,7 @@ mod credentials;
 mod environment;
 mod errors;
 mod layers;
+mod presets;
 mod projects;
 mod providers;
 mod writing;

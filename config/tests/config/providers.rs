@@ -99,11 +99,11 @@ fn reads_a_providers_options() {
 
 #[test]
 fn an_unusable_provider_fails_only_when_used() {
-    let home = Home::with("[model_providers.old]\nbase_url = 'http://localhost'\nwire_api = 'chat'");
+    let home = Home::with("[model_providers.old]\nbase_url = 'http://localhost'\nwire_api = 'soap'");
     let config = home.load(&[("OPENAI_API_KEY", "k")]);
     assert!(config.access("openai").is_ok() && config.has_provider("old").is_ok());
     assert!(config.access("old").unwrap_err().to_string().contains(":3: `model_providers.old.wire_api`"));
-    assert!(config.has_provider("new").unwrap_err().to_string().ends_with("old, openai"));
+    assert!(config.has_provider("new").unwrap_err().to_string().contains("old, ollama, openai"));
 }
 
 #[test]

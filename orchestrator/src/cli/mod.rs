@@ -8,7 +8,7 @@ use std::{error::Error, path::PathBuf, process::ExitCode};
 use clap::{Arg, ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{account, compare, exec, status, stdio, store, terminal, threads};
+use rookery_client::{account, compare, exec, models, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{home::Home, host};
@@ -87,6 +87,13 @@ enum Command {
         #[command(flatten)]
         args: account::LogoutArgs,
     },
+    /// List the models of each provider that can be used
+    Models {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: models::Args,
+    },
     /// Show the host's supervision tree, queues and store
     Status(status::Args),
     /// Verify, export, import or shrink the store of threads
@@ -140,6 +147,9 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         }
         Some(Command::Logout { flags, args }) => {
             return invoke(process, flags)?.with_client(|client| account::logout(args, client));
+        }
+        Some(Command::Models { flags, args }) => {
+            return invoke(process, flags)?.with_client(|client| models::run(args, client));
         }
         Some(Command::Store(command)) => {
             return invoke(process, Flags::default())?.with_client(|client| store::run(command, client));

@@ -9,14 +9,14 @@ use rookery_protocol::{
 use rookery_providers::{DeviceCode, SignIn, revoke};
 use uuid::Uuid;
 
-use super::{Call, Handled};
+use super::{Call, Handled, choice};
 use crate::account::{self, announce_account, announce_completion, announce_to_all, edit_files};
 
 pub(super) async fn read(call: Call, params: AccountReadParams) -> Handled {
     let _lane = call.session.logins.lane.lock().await;
     let config = call.session.config(None)?;
     let is_named = params.model_provider.is_some();
-    let provider = params.model_provider.unwrap_or_else(|| config.settings(call.session.resolve("".as_ref())).provider);
+    let provider = choice::provider(&call.session, &config, params.model_provider.as_deref(), None).await?;
     let requires_openai_auth = config.takes_openai_auth(&provider).map_err(rpc::Error::invalid)?;
     let mut response = AccountReadResponse { requires_openai_auth, ..<_>::default() };
 

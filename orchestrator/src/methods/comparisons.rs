@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rookery_actors::{Compare, ComparisonCommand};
 use rookery_config::Config;
 use rookery_domain::{
-    ComparisonId, Origin, SettingsChange, Source, Summary, UserMessage,
+    ComparisonId, Origin, SettingsChange, Source, Summary, ThreadId, UserMessage,
     comparison::{Check, Wish, stream_of},
 };
 use rookery_persistence::{Direction, ListQuery, Order, timeline};
@@ -14,7 +14,7 @@ use rookery_protocol::{
     ComparisonPromoteParams, ComparisonReadParams, ComparisonStartParams, VariantParams, rpc,
 };
 
-use super::{Call, Handled, input, short};
+use super::{Call, Handled, choice, input, short};
 
 const MAX_VARIANTS: usize = 32;
 const MAX_LABEL_CHARS: usize = 64;
@@ -41,7 +41,7 @@ pub(super) async fn start(call: Call, params: ComparisonStartParams) -> Handled 
         if wishes.iter().any(|wish| wish.label == variant.label) {
             return Err(rpc::Error::invalid(format!("two variants have the label `{}`", variant.label)));
         }
-        wishes.push(wish(&call, &config, variant).await?);
+        wishes.push(wish(&call, &config, parent, variant).await?);
     }
     let origin = call.origin(None, params.idempotency_key, false)?;
     let origin = Origin { source: Source::Comparison, forked_from: Some(parent), ..origin };
@@ -56,14 +56,14 @@ pub(super) async fn start(call: Call, params: ComparisonStartParams) -> Handled 
     call.submit_to(id, ComparisonCommand::Run(call.peer.clone(), config))
 }
 
-async fn wish(call: &Call, config: &Config, variant: VariantParams) -> Result<Wish, rpc::Error> {
+async fn wish(call: &Call, config: &Config, parent: ThreadId, variant: VariantParams) -> Result<Wish, rpc::Error> {
     let VariantParams { label, input, model, model_provider: provider, effort } = variant;
     if label.trim().is_empty() || label.chars().count() > MAX_LABEL_CHARS || label.contains(char::is_control) {
         return Err(rpc::Error::invalid(format!("a `label` must have 1 to {MAX_LABEL_CHARS} printable characters")));
     }
-    provider.iter().try_for_each(|provider| config.has_provider(provider)).map_err(rpc::Error::invalid)?;
     let change =
         SettingsChange { provider, model: short("model", model)?, effort: short("effort", effort)?, ..<_>::default() };
+    let change = choice::for_thread(&call.session, config, parent, change).await?;
     let message = Arc::unwrap_or_clone(input::message(&call.session, input, None).await?);
     // With an id, sending it again after a crash starts no second turn.
     Ok(Wish { label, change, message: Arc::new(UserMessage { client_id: Some(message.id.to_string()), ..message }) })

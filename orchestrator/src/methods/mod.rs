@@ -1,12 +1,14 @@
 //! From a method's name to its handler.
 
 mod account;
+mod choice;
 mod comparisons;
 mod config;
 #[cfg(all(feature = "faults", debug_assertions))]
 mod fault;
 mod input;
 mod lists;
+mod models;
 mod overrides;
 mod server;
 mod store;
@@ -88,7 +90,8 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ComparisonDiffParams => comparisons::diff,
         ComparisonPromoteParams => comparisons::promote,
         ComparisonDiscardParams => comparisons::discard,
-        ModelListParams => server::models,
+        ModelListParams => models::list,
+        ModelProviderListParams => models::providers,
         ServerStatusParams => server::status,
         StoreExportParams => store::export,
         StoreImportParams => store::import,

@@ -11,7 +11,7 @@ use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine:
 use rookery_protocol::{Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc};
 use serde_json::Value;
 
-use super::short;
+use super::{choice, short};
 use crate::connection::{ConfigMap, Session};
 
 /// What `thread/start`, `thread/resume` or `thread/fork` asks for.
@@ -51,6 +51,7 @@ impl Asked {
         let common = TurnOverrides {
             cwd,
             model,
+            model_provider: overrides.model_provider,
             service_tier: service_tier.map(Some),
             approval_policy,
             approvals_reviewer,
@@ -59,15 +60,16 @@ impl Asked {
             ..<_>::default()
         };
         let sandbox = overrides.sandbox.map(|mode| config.sandbox(mode));
-        let own = SettingsChange { provider: overrides.model_provider, ..change(session, &config, common, sandbox)? };
+        let own = change(session, &config, common, sandbox)?;
         let change = if given.is_some() { config.thread_change().then(own) } else { own };
         let change = permitted(session, &config, change, stored.as_deref());
         if existing.is_none() {
             config.closed_keys().for_each(|note| warn(session, note));
         }
-        if let Some(provider) = &change.provider {
-            config.has_provider(provider).map_err(rpc::Error::invalid)?;
-        }
+        let change = match existing {
+            Some(thread) => choice::for_thread(session, &config, thread, change).await?,
+            None => change,
+        };
 
         let applies = |key: &str| existing.is_none() || given.as_ref().is_some_and(|map| map.contains_key(key));
         let text = |text: Option<String>| text.filter(|text| !text.trim().is_empty()).map(Text::from);
@@ -119,11 +121,12 @@ pub async fn for_turn(
         let has_instructions = collaboration.settings.developer_instructions.is_some_and(|text| !text.is_empty());
         warn_of(session, "collaborationMode.settings.developer_instructions", has_instructions);
     }
-    Ok(permitted(session, config, change(session, config, overrides, sandbox)?, None))
+    let change = permitted(session, config, change(session, config, overrides, sandbox)?, None);
+    choice::for_thread(session, config, thread, change).await
 }
 
 /// Nothing if the thread cannot be read. The request itself then fails with the reason, unless it is a repeat.
-async fn stored_settings(session: &Session, thread: ThreadId) -> Option<Arc<Settings>> {
+pub async fn stored_settings(session: &Session, thread: ThreadId) -> Option<Arc<Settings>> {
     let log = session.host.agents.log(thread);
     let summary = tokio::task::spawn_blocking(move || log.summary()).await.ok()?.ok()?;
     Some(summary.settings)
@@ -189,6 +192,7 @@ fn change(
     };
     Ok(SettingsChange {
         cwd: overrides.cwd.map(existing_folder).transpose()?,
+        provider: short("modelProvider", overrides.model_provider)?,
         model: short("model", overrides.model)?,
         effort: short("effort", overrides.effort)?,
         summary: overrides.summary.and_then(wire::name_of),

@@ -3,12 +3,10 @@
 use std::{env::consts, sync::Arc};
 
 use rookery_actors::{Census, Peer, Reply};
-use rookery_persistence::timeline;
 use rookery_protocol::{
-    ConnectionStatus, InitializeParams, InitializeResponse, Model, ModelListParams, ModelListResponse, PROTOCOL_LEVEL,
-    ReasoningEffortOption, ServerInfo, ServerStatusParams, ServerStatusResponse, VERSION, rpc,
+    ConnectionStatus, InitializeParams, InitializeResponse, PROTOCOL_LEVEL, ServerInfo, ServerStatusParams,
+    ServerStatusResponse, VERSION, rpc,
 };
-use rookery_providers::{KnownModel, known_models};
 
 use super::{Call, Handled};
 use crate::connection::Session;
@@ -46,50 +44,9 @@ pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Re
     Ok(())
 }
 
-/// The configured model, and those that the provider is known to have. A cursor is a model's id.
-pub(super) async fn models(call: Call, params: ModelListParams) -> Handled {
-    let config = call.session.config(None)?;
-    let settings = config.settings(call.session.resolve("".as_ref()));
-    let provider = params.model_provider.unwrap_or_else(|| settings.provider.clone());
-    config.has_provider(&provider).map_err(rpc::Error::invalid)?;
-
-    let default = (provider == settings.provider).then_some(&*settings.model);
-    let known = known_models(&provider);
-    let unknown = default.filter(|default| known.iter().all(|model| model.id != *default));
-    let ids: Vec<&str> = unknown.into_iter().chain(known.iter().map(|model| model.id)).collect();
-    let start = params.cursor.map_or(Some(0), |cursor| ids.iter().position(|id| *id == cursor));
-    let start = start.ok_or_else(|| rpc::Error::invalid("invalid cursor"))?;
-    let describe = |id: &str| Model {
-        is_default: Some(id) == default,
-        ..model(id, &provider, known_models("openai").iter().find(|known| known.id == id))
-    };
-    let entries = ids[start..].iter().map(|id| (id, describe(id))).collect();
-    let page = timeline::page(entries, timeline::page_size(params.limit));
-    call.answer(&ModelListResponse { data: page.data, next_cursor: page.next_cursor })
-}
-
-fn model(id: &str, provider: &str, known: Option<&KnownModel>) -> Model {
-    let (efforts, default) =
-        known.map_or((&["low", "medium", "high"][..], "medium"), |it| (it.efforts, it.default_effort));
-    let option = |effort: &&str| ReasoningEffortOption {
-        reasoning_effort: (*effort).into(),
-        description: format!("Reasoning effort: {effort}"),
-    };
-    Model {
-        id: id.into(),
-        model: id.into(),
-        display_name: id.into(),
-        description: format!("Served by {provider}"),
-        default_reasoning_effort: default.into(),
-        supported_reasoning_efforts: efforts.iter().map(option).collect(),
-        input_modalities: vec!["text".into(), "image".into()],
-        ..Model::default()
-    }
-}
-
 pub(super) async fn rate_limits(call: Call, params: rookery_protocol::RateLimitsReadParams) -> Handled {
     let config = call.session.config(None)?;
-    let provider = params.model_provider.unwrap_or_else(|| config.settings(call.session.resolve("".as_ref())).provider);
+    let provider = params.model_provider.unwrap_or_else(|| config.default_provider());
     let endpoint = config.access(&provider).map_err(rpc::Error::invalid)?.endpoint;
     call.answer(&rookery_protocol::RateLimitsResponse { rate_limits: call.agents().rate_limits(&endpoint) })
 }

@@ -8,7 +8,7 @@ use rookery_protocol::{
     ThreadUnsubscribeParams, ThreadUnsubscribeResponse, rpc,
 };
 
-use super::{Call, Handled, overrides::Asked, short};
+use super::{Call, Handled, choice, overrides::Asked, short};
 use crate::connection::ConfigMap;
 
 pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
@@ -18,9 +18,8 @@ pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
     let budget = params.overrides.budget.map(Into::into);
     let Asked { config, map, change, prompts } = Asked::read(&call.session, params.overrides, None).await?;
     let cwd = change.cwd.clone().unwrap_or_else(|| call.session.resolve("".as_ref()));
-    let settings = config.settings(cwd).changed(&change);
+    let settings = choice::for_new_thread(&call.session, &config, cwd, change).await?;
     check_folder(&settings.cwd)?;
-    config.has_provider(&settings.provider).map_err(rpc::Error::invalid)?;
     let made = call.agents().create(ThreadId::generate(), (origin, settings, prompts), &config, ephemeral).await?;
     call.open_new(made, map, Open { budget, ..Open::default() })
 }

@@ -6,7 +6,7 @@ use http_body_util::{BodyExt, Limited};
 use rookery_domain::{ErrorKind, Network, Secret};
 use tokio::time::timeout;
 
-use super::{request, root_cause, send};
+use super::{Pools, request, root_cause, send};
 use crate::{Failure, Providers, limits};
 
 pub struct Fetch<'a> {
@@ -27,10 +27,16 @@ pub struct Fetched {
 impl Providers {
     /// Any status is an answer, and no redirect is followed. A failure names the URL's origin, and no more of it.
     pub async fn fetch(&self, fetch: Fetch<'_>) -> Result<Fetched, Failure> {
+        self.pools.fetch(fetch).await
+    }
+}
+
+impl Pools {
+    pub async fn fetch(&self, fetch: Fetch<'_>) -> Result<Fetched, Failure> {
         let url = request::parse(fetch.url)?;
         let body = fetch.body.map(|body| vec![body.into()]);
         let request = request::request(&url, body, "application/json", fetch.headers)?;
-        let response = send(&self.pools, fetch.network, &url, request, fetch.patience).await?;
+        let response = send(self, fetch.network, &url, request, fetch.patience).await?;
         let status = response.status();
         let body = Limited::new(response.into_body(), limits::ANSWER_BYTES).collect();
         let cause = match timeout(fetch.patience, body).await {

@@ -7,11 +7,11 @@ use hyper::{
     header::{self, HeaderName, HeaderValue},
 };
 use percent_encoding::percent_decode_str;
-use rookery_domain::{Endpoint, ErrorKind, Secret};
+use rookery_domain::{Dialect, Endpoint, ErrorKind, Secret, WireApi};
 use url::{Position, Url};
 
 use super::upload::Upload;
-use crate::Failure;
+use crate::{Failure, messages};
 
 /// The URL is not quoted: one that cannot be parsed may hold a password that cannot be found.
 fn invalid(why: &dyn std::fmt::Display) -> Failure {
@@ -37,10 +37,23 @@ pub fn url(endpoint: &Endpoint, path: &str) -> Result<Url, Failure> {
 
 /// The key as the provider takes it, and then the configured headers, which may replace it.
 pub fn credentials(endpoint: &Endpoint) -> Vec<(String, Secret)> {
-    let mut headers = Vec::new();
+    let (mut headers, is_messages) = (Vec::new(), endpoint.wire_api == WireApi::Messages);
     let mut add = |name: &str, value: String| headers.push((name.to_owned(), Secret::new(value)));
     if let Some(key) = endpoint.key.as_ref().map(|key| key.expose().trim()) {
-        add("authorization", format!("Bearer {key}"));
+        // Servers that copy the Messages API take the key in either header, and Anthropic's refuses both at once.
+        if !(is_messages && endpoint.dialect == Dialect::Anthropic) {
+            add("authorization", format!("Bearer {key}"));
+        }
+        if is_messages {
+            add("x-api-key", key.to_owned());
+        }
+        // An Entra token, which is a JWT, must not be given as a key.
+        if endpoint.dialect == Dialect::Azure && !key.starts_with("eyJ") {
+            add("api-key", key.to_owned());
+        }
+    }
+    if is_messages {
+        messages::headers(endpoint).for_each(|(name, value)| add(name, value.to_owned()));
     }
     headers.extend_from_slice(&endpoint.headers);
     headers

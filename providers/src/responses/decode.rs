@@ -1,24 +1,23 @@
 //! What each event of a stream means.
 
-use std::{ops::ControlFlow, sync::Arc};
+use std::ops::ControlFlow;
 
-use rookery_domain::{CallFormat, ErrorKind, Sealed, ToolSpec};
-use serde::Deserialize;
+use rookery_domain::{CallFormat, ErrorKind};
 
 use super::{
-    event::{self, Event, Item, Response, Typed, parse},
+    event::{self, Event, Item, Response, Typed},
     roster::{Address, Roster},
 };
 use crate::{
-    Failure,
+    Failure, Form,
     items::{Description, Field, Handle, Items, Kind},
+    json::{self, parse},
     sse,
     wire::Decode,
 };
 
 pub struct Decoder {
-    origin: String,
-    tools: Arc<[ToolSpec]>,
+    form: Form,
     roster: Roster,
 }
 
@@ -55,7 +54,7 @@ impl Meaning {
 
 impl Decode for Decoder {
     fn decode(&mut self, sse: sse::Event<'_>, items: &mut Items) -> Result<ControlFlow<()>, Failure> {
-        let json = str::from_utf8(sse.data).map_err(|_| Failure::nonsense("an event that is not valid UTF-8"))?;
+        let json = json::text(sse.data)?;
         let event: Event<'_> = match serde_json::from_str(json) {
             Ok(event) => event,
             Err(error) => return misfit(json, sse.name, &error).map(ControlFlow::Continue),
@@ -92,8 +91,8 @@ fn misfit(data: &str, event_name: &[u8], error: &serde_json::Error) -> Result<()
 }
 
 impl Decoder {
-    pub fn new(origin: String, tools: Arc<[ToolSpec]>) -> Self {
-        Self { origin, tools, roster: Roster::default() }
+    pub fn new(form: Form) -> Self {
+        Self { form, roster: Roster::default() }
     }
 
     fn delta(&mut self, event: &Event<'_>, kind: Kind, field: Field, items: &mut Items) -> Result<(), Failure> {
@@ -131,7 +130,7 @@ impl Decoder {
             (None, "failed" | "cancelled") => {
                 return Err(Failure::transient(ErrorKind::ServerError, "the response failed, with no reason given"));
             }
-            (_, "incomplete") => return Err(incomplete(&response)),
+            (_, "incomplete") => return Err(incomplete(&response, items)),
             _ => {}
         }
         let listed = response.output.iter().flat_map(|list| &list.0).filter_map(|raw| Item::parse(raw).transpose());
@@ -147,12 +146,7 @@ impl Decoder {
 
     fn open(&mut self, address: Address<'_>, known: Description, items: &mut Items) -> Result<Handle, Failure> {
         items.spend(address.id.map_or(0, str::len))?;
-        let kind = if self.wraps_freeform(address.kind, &known.name) {
-            Kind::Call(CallFormat::Freeform)
-        } else {
-            address.kind
-        };
-        let handle = items.open(kind, known)?;
+        let handle = items.open(address.kind, known)?;
         self.roster.add(handle, address);
         Ok(handle)
     }
@@ -173,35 +167,19 @@ impl Decoder {
     }
 
     fn describe(&self, kind: Kind, item: &Item<'_>) -> Result<Description, Failure> {
-        #[derive(Deserialize)]
-        struct Wrapped {
-            input: String,
-        }
-
         let mut described = labels(item);
         match kind {
             Kind::Message => described.text = event::texts(item.content)?.concat(),
             Kind::Reasoning => {
                 let sealed = item.encrypted_content.as_deref().filter(|data| !data.is_empty());
-                described.sealed = sealed.map(|data| Sealed { origin: self.origin.clone(), data: data.into() });
+                described.sealed = sealed.map(|data| self.form.seal(data));
                 described.summary = event::texts(item.summary)?;
                 described.content = event::texts(item.content)?;
             }
-            Kind::Call(CallFormat::Json) => described.text = event::input(item.arguments)?,
-            Kind::Call(CallFormat::Freeform) => described.text = event::input(item.input)?,
-        }
-        if self.wraps_freeform(kind, &described.name)
-            && let Ok(Wrapped { input }) = serde_json::from_str(&described.text)
-        {
-            described.text = input;
+            Kind::Call(CallFormat::Json) => described.text = json::input(item.arguments)?,
+            Kind::Call(CallFormat::Freeform) => described.text = json::input(item.input)?,
         }
         Ok(described)
-    }
-
-    /// Whether this calls a free-form tool as a function, which is how models without such tools are offered them.
-    fn wraps_freeform(&self, kind: Kind, name: &str) -> bool {
-        kind == Kind::Call(CallFormat::Json)
-            && self.tools.iter().any(|tool| tool.name == name && tool.parameters.is_none())
     }
 }
 
@@ -218,13 +196,10 @@ fn labels(item: &Item<'_>) -> Description {
     }
 }
 
-fn incomplete(response: &Response<'_>) -> Failure {
-    let reason = response.incomplete_details.as_ref().and_then(|details| details.reason.as_deref());
-    let message =
-        format!("the model stopped before its response was complete: {}", reason.unwrap_or("no reason given"));
-    match reason {
-        Some("content_filter") => Failure::fatal(ErrorKind::BadRequest, message),
-        Some("max_output_tokens" | "max_tokens") => Failure::fatal(ErrorKind::Other, message),
-        _ => Failure::transient(ErrorKind::StreamCut, message),
+fn incomplete(response: &Response<'_>, items: &Items) -> Failure {
+    match response.incomplete_details.as_ref().and_then(|details| details.reason.as_deref()) {
+        Some(reason @ "content_filter") => Failure::stopped(ErrorKind::BadRequest, reason),
+        Some("max_output_tokens" | "max_tokens") => items.fit.out_of_tokens(response.usage()),
+        reason => Failure::stopped(ErrorKind::StreamCut, reason.unwrap_or("no reason given")),
     }
 }

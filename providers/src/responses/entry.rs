@@ -2,46 +2,33 @@
 //!
 //! Items carry no ids: with `store: false` a server has nothing to look them up in.
 
-use std::borrow::Cow;
-
 use rookery_domain::{CallFormat, Entry, Json, Output, ToolCall, ToolSpec, UserContent};
 use serde::Serialize;
-use serde_json::json;
 
-use super::to_json;
-use crate::models::Family;
+use crate::{Form, tools};
 
-pub fn encode(entry: &Entry, origin: &str) -> Option<Vec<u8>> {
-    // Other models refuse `custom` tools, so they get each as a function of one string, which the decoder unwraps.
-    let custom_tools = Family::of(origin) == Family::Current;
-    let item = match entry {
-        Entry::Instructions(text) => return (!text.is_empty()).then(|| to_json(text)),
-        Entry::Tools(specs) => {
-            let tools: Vec<Tool<'_>> = specs.iter().map(|spec| tool(spec, custom_tools)).collect();
-            return (!tools.is_empty()).then(|| to_json(&tools));
-        }
+/// `None` if the model is not to see it.
+pub fn item<'a>(entry: &'a Entry, form: &Form) -> Option<Item<'a>> {
+    Some(match entry {
+        Entry::Instructions(_) | Entry::Tools(_) => return None,
         Entry::Note(text) => message("developer", [Part::InputText { text }], None)?,
         Entry::User(content) => message("user", content.iter().map(user_part), None)?,
         Entry::Output(Output::Message(said)) => {
             message("assistant", [Part::OutputText { text: &said.text }], said.phase.as_deref())?
         }
         Entry::Output(Output::Reasoning(reasoning)) => Item::Reasoning {
-            encrypted_content: &reasoning.sealed.as_ref().filter(|sealed| sealed.origin == origin)?.data,
+            encrypted_content: form.unseal(reasoning)?,
             summary: reasoning.summary.iter().map(|text| Part::SummaryText { text }).collect(),
         },
         Entry::Output(Output::Call(ToolCall { call_id, name, format, input, .. })) => match format {
-            CallFormat::Json => Item::FunctionCall { call_id, name, arguments: Cow::Borrowed(input) },
-            CallFormat::Freeform if custom_tools => Item::CustomToolCall { call_id, name, input },
-            CallFormat::Freeform => {
-                Item::FunctionCall { call_id, name, arguments: json!({ "input": input }).to_string().into() }
-            }
+            CallFormat::Json => Item::FunctionCall { call_id, name, arguments: input },
+            CallFormat::Freeform => Item::CustomToolCall { call_id, name, input },
         },
-        Entry::Result { call_id, format: CallFormat::Freeform, output } if custom_tools => {
+        Entry::Result { call_id, format: CallFormat::Freeform, output } if form.takes_custom_tools() => {
             Item::CustomToolCallOutput { call_id, output }
         }
         Entry::Result { call_id, output, .. } => Item::FunctionCallOutput { call_id, output },
-    };
-    Some(to_json(&item))
+    })
 }
 
 /// `None` if it would be empty, which servers refuse.
@@ -60,24 +47,18 @@ fn user_part(content: &UserContent) -> Part<'_> {
     }
 }
 
-fn tool(spec: &ToolSpec, custom_tools: bool) -> Tool<'_> {
+pub fn tool<'a>(spec: &'a ToolSpec, form: &Form) -> Tool<'a> {
     let ToolSpec { name, description, parameters } = spec;
-    let parameters = match parameters {
-        Some(parameters) => parameters.clone(),
-        None if custom_tools => return Tool::Custom { name, description },
-        None => Json::from(&json!({
-            "type": "object",
-            "properties": {"input": {"type": "string", "description": "The tool's whole input, as plain text."}},
-            "required": ["input"],
-        })),
-    };
+    if parameters.is_none() && form.takes_custom_tools() {
+        return Tool::Custom { name, description };
+    }
     // Strict mode, the default, would make every optional argument required.
-    Tool::Function { name, description, parameters, strict: false }
+    Tool::Function { name, description, parameters: tools::parameters(spec), strict: false }
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Item<'a> {
+pub enum Item<'a> {
     Message {
         role: &'a str,
         content: Vec<Part<'a>>,
@@ -91,7 +72,7 @@ enum Item<'a> {
     FunctionCall {
         call_id: &'a str,
         name: &'a str,
-        arguments: Cow<'a, str>,
+        arguments: &'a str,
     },
     CustomToolCall {
         call_id: &'a str,
@@ -110,7 +91,7 @@ enum Item<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Part<'a> {
+pub enum Part<'a> {
     InputText { text: &'a str },
     InputImage { image_url: &'a str, detail: &'a str },
     OutputText { text: &'a str },
@@ -119,7 +100,7 @@ enum Part<'a> {
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Tool<'a> {
+pub enum Tool<'a> {
     Function { name: &'a str, description: &'a str, parameters: Json, strict: bool },
     Custom { name: &'a str, description: &'a str },
 }

@@ -2,13 +2,16 @@
 //!
 //! Whatever servers disagree on, or only some events need, stays raw until it is used.
 
-use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
-
 use rookery_domain::{CallFormat, Usage};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, de};
 use serde_json::value::RawValue;
 
-use crate::{Failure, items::Kind, limits};
+use crate::{
+    Failure,
+    items::Kind,
+    json::{self, List, Str, parse},
+    usage,
+};
 
 #[derive(Deserialize)]
 pub struct Event<'a> {
@@ -91,14 +94,6 @@ pub fn texts(parts: Option<&RawValue>) -> Result<Vec<String>, Failure> {
     Ok(texts)
 }
 
-/// A call's input, which some servers send as an object instead of a string.
-pub fn input(raw: Option<&RawValue>) -> Result<String, Failure> {
-    match raw.map(RawValue::get) {
-        Some(json) if json.starts_with('"') => parse(json),
-        json => Ok(json.unwrap_or_default().to_owned()),
-    }
-}
-
 #[derive(Default, Deserialize)]
 pub struct Response<'a> {
     #[serde(borrow)]
@@ -118,75 +113,7 @@ pub struct IncompleteDetails {
 }
 
 impl Response<'_> {
-    /// A count that makes no sense is not worth losing the response for.
     pub fn usage(&self) -> Option<Usage> {
-        #[derive(Deserialize)]
-        struct Counts {
-            input_tokens: u64,
-            output_tokens: u64,
-            input_tokens_details: Option<Details>,
-            output_tokens_details: Option<Details>,
-        }
-        #[derive(Deserialize)]
-        struct Details {
-            cached_tokens: Option<u64>,
-            reasoning_tokens: Option<u64>,
-        }
-
-        let counts: Counts = serde_json::from_str(self.usage?.get()).ok()?;
-        Some(Usage {
-            cost: 0,
-            input: counts.input_tokens,
-            cached: counts.input_tokens_details.and_then(|details| details.cached_tokens).unwrap_or(0),
-            output: counts.output_tokens,
-            reasoning: counts.output_tokens_details.and_then(|details| details.reasoning_tokens).unwrap_or(0),
-        })
-    }
-}
-
-pub fn parse<'a, T: Deserialize<'a>>(json: &'a str) -> Result<T, Failure> {
-    serde_json::from_str(json).map_err(|error| Failure::nonsense(format_args!("a malformed event ({error}): {json}")))
-}
-
-/// A string that is copied only if it has escapes. Inside an `Option`, serde would always copy a bare `Cow`.
-#[derive(Deserialize)]
-#[serde(transparent)]
-pub struct Str<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl Deref for Str<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
-    }
-}
-
-/// A list of limited length, since its elements take far more memory than the JSON for them.
-pub struct List<T>(pub Vec<T>);
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Visitor<T>(PhantomData<T>);
-
-        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
-            type Value = List<T>;
-
-            fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-                write!(formatter, "a list of at most {} elements", limits::ITEMS)
-            }
-
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut elements: A) -> Result<List<T>, A::Error> {
-                let mut list = Vec::new();
-                while let Some(element) = elements.next_element()? {
-                    if list.len() == limits::ITEMS {
-                        return Err(de::Error::invalid_length(list.len() + 1, &self));
-                    }
-                    list.push(element);
-                }
-                Ok(List(list))
-            }
-        }
-
-        deserializer.deserialize_seq(Visitor(PhantomData))
+        usage::openai(&json::small(self.usage?))
     }
 }

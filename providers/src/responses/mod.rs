@@ -3,19 +3,18 @@
 mod decode;
 mod entry;
 mod event;
-#[cfg(any(test, feature = "fuzzing"))]
-pub mod playback;
 mod request;
 mod roster;
 #[cfg(test)]
 mod tests;
 
 use bytes::Bytes;
-use rookery_domain::Entry;
+use rookery_domain::{Entry, ToolSpec};
 
 use crate::{
-    Call,
-    wire::{Decode, Wire},
+    Call, Form,
+    json::{elements, to_json},
+    wire::{self, Decode, Wire},
 };
 
 pub struct Responses;
@@ -25,19 +24,29 @@ impl Wire for Responses {
         "responses"
     }
 
-    fn encode(&self, entry: &Entry, origin: &str) -> Option<Vec<u8>> {
-        entry::encode(entry, origin)
+    fn takes_turns(&self) -> bool {
+        false
     }
 
-    fn body(&self, call: &Call<'_>) -> Vec<Bytes> {
-        request::body(call)
+    fn instructions(&self, text: &str) -> Vec<u8> {
+        to_json(&text)
     }
 
-    fn decoder(&self, call: &Call<'_>) -> Box<dyn Decode> {
-        Box::new(decode::Decoder::new(call.settings.origin(), call.transcript.specs().clone()))
+    fn tools(&self, specs: &[ToolSpec], form: &Form) -> Vec<u8> {
+        to_json(&specs.iter().map(|spec| entry::tool(spec, form)).collect::<Vec<_>>())
     }
-}
 
-fn to_json(value: &impl serde::Serialize) -> Vec<u8> {
-    serde_json::to_vec(value).expect("strings, lists and structs serialise")
+    fn encode(&self, entries: &[Entry], form: &Form, _: bool) -> Vec<u8> {
+        elements(entries.iter().filter_map(|entry| entry::item(entry, form)))
+    }
+
+    fn body(&self, call: &Call<'_>, _: Option<u64>) -> Vec<Bytes> {
+        let transcript = &call.transcript;
+        let preamble = [(r#""instructions":"#, transcript.instructions()), (r#""tools":"#, transcript.tools())];
+        wire::body(&preamble, r#""input":["#, transcript.history(), &request::Options::of(call))
+    }
+
+    fn decoder(&self, form: &Form) -> Box<dyn Decode> {
+        Box::new(decode::Decoder::new(form.clone()))
+    }
 }

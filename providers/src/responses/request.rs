@@ -1,30 +1,15 @@
-//! Puts a request's body together. The settings follow the history, so a change to them leaves its prefix as it was.
+//! A request's options.
 
-use bytes::Bytes;
 use rookery_domain::{Json, Settings, ThreadId};
 use serde::Serialize;
 
-use super::to_json;
 use crate::{
     Call,
     models::{Family, default_effort},
 };
 
-pub fn body(call: &Call<'_>) -> Vec<Bytes> {
-    let transcript = &call.transcript;
-    let mut chunks = vec![Bytes::from("{")];
-    for (key, value) in [(r#""instructions":"#, transcript.instructions()), (r#""tools":"#, transcript.tools())] {
-        chunks.extend(value.into_iter().flat_map(|value| [key.into(), value.clone(), ",".into()]));
-    }
-    chunks.push(r#""input":["#.into());
-    chunks.extend_from_slice(transcript.history());
-    // The options are an object of their own, whose closing brace ends the body.
-    chunks.push([b"],", &to_json(&Options::of(call))[1..]].concat().into());
-    chunks
-}
-
 #[derive(Serialize)]
-struct Options<'a> {
+pub struct Options<'a> {
     model: &'a str,
     store: bool,
     stream: bool,
@@ -66,7 +51,7 @@ struct Format<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn of(call: &Call<'a>) -> Self {
+    pub fn of(call: &Call<'a>) -> Self {
         let settings = call.settings;
         let family = Family::of(&settings.model);
         let reasoning = ReasoningOptions::of(settings).filter(|_| family != Family::NonReasoning);

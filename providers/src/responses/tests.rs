@@ -4,8 +4,11 @@ use proptest::{collection::vec, option, prelude::*, sample::select, test_runner:
 use rookery_domain::{Channel, ErrorKind, Output, Usage};
 use serde_json::{Value, json};
 
-use super::playback::read;
-use crate::{Failure, StreamEvent, limits};
+use crate::{Failure, StreamEvent, limits, playback};
+
+fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<StreamEvent>, Failure> {
+    playback::read(rookery_domain::WireApi::Responses, chunks)
+}
 
 fn body(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()

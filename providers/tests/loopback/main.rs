@@ -5,5 +5,6 @@
 mod failures;
 mod network;
 mod requests;
+mod servers;
 mod streaming;
 mod support;

@@ -70,7 +70,7 @@ async fn a_request_carries_the_history_and_the_settings() {
     let expected = json!({
         "instructions": "new",
         "tools": [
-            {"type": "function", "name": "exec_command", "description": "Does it.", "parameters": {"type": "object"},
+            {"type": "function", "name": "exec_command", "description": "Does it.", "parameters": {"type": "object", "properties": {}},
                 "strict": false},
             {"type": "custom", "name": "apply_patch", "description": "Does it."},
         ],

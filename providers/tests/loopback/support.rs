@@ -36,6 +36,7 @@ impl Caller {
             headers: Vec::new(),
             login: None,
             network: Network::default(),
+            max_output: None,
             max_retries: 0,
             idle_timeout: Duration::from_secs(60),
         };
@@ -57,7 +58,7 @@ impl Caller {
     }
 
     pub async fn stream(&self, history: &[Entry]) -> Result<ModelStream, Failure> {
-        let mut transcript = Transcript::new(WireApi::Responses, self.settings.origin());
+        let mut transcript = Transcript::new(self.providers.form(&self.endpoint, &self.settings));
         history.iter().for_each(|entry| transcript.push(entry));
         let (endpoint, settings, output_schema) = (&self.endpoint, &self.settings, self.output_schema.as_ref());
         self.providers
@@ -124,13 +125,18 @@ impl RawServer {
 
 /// Returns the head, and skips the body.
 pub async fn read_request(socket: &mut (impl AsyncRead + Unpin)) -> String {
+    read_head_and_body(socket).await.0
+}
+
+pub async fn read_head_and_body(socket: &mut (impl AsyncRead + Unpin)) -> (String, String) {
     let mut head = String::new();
     while !head.ends_with("\r\n\r\n") {
         head.push(socket.read_u8().await.unwrap().into());
     }
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-    socket.read_exact(&mut vec![0; length.unwrap_or(0)]).await.unwrap();
-    head
+    let mut body = vec![0; length.unwrap_or(0)];
+    socket.read_exact(&mut body).await.unwrap();
+    (head, String::from_utf8(body).unwrap())
 }
 
 /// An event as one HTTP chunk.

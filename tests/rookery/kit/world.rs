@@ -16,6 +16,7 @@ use tokio::process::{Child, Command};
 use super::{App, column, is_running, processes_where, send_signal, within_patience};
 
 pub const API_KEY: &str = "sk-scripted-0123456789";
+const LOCAL_SERVER_VARIABLES: [&str; 4] = ["OLLAMA_HOST", "LMSTUDIO_BASE_URL", "LLAMACPP_BASE_URL", "VLLM_BASE_URL"];
 const BINARY: &str = env!("CARGO_BIN_EXE_rookery");
 
 /// Dropping it kills its host and removes its folders.
@@ -76,6 +77,9 @@ impl World {
         command.env_clear().env("PATH", std::env::var_os("PATH").unwrap());
         command.env("HOME", self.root.path()).env("ROOKERY_HOME", &self.home).env("TMPDIR", &self.temporary);
         command.env("OPENAI_BASE_URL", self.model.base_url()).env("OPENAI_API_KEY", API_KEY);
+        // No test may look for a local server on its usual port.
+        let nowhere = format!("{}/nowhere", self.model.base_url());
+        command.envs(LOCAL_SERVER_VARIABLES.map(|name| (name, &nowhere)));
         command
     }
 

@@ -1,15 +1,15 @@
 //! Feeds a body to the decoder without a socket, for the tests and the fuzzer.
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
-use rookery_domain::{Channel, Output};
+use rookery_domain::{Channel, Dialect, Output, WireApi};
 
-use super::decode::Decoder;
-use crate::{Failure, StreamEvent, stream::Reader};
+use crate::{Failure, Form, StreamEvent, items::Items, stream::Reader, wire};
 
 /// Panics if the events of a whole response break what [`StreamEvent`] promises.
-pub fn read<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<StreamEvent>, Failure> {
-    let mut reader = Reader::new(Box::new(Decoder::new("here/model".to_owned(), Arc::default())));
+pub fn read<'a>(api: WireApi, chunks: impl IntoIterator<Item = &'a [u8]>) -> Result<Vec<StreamEvent>, Failure> {
+    let form = Form::new(api, Dialect::Plain, "here/model".to_owned());
+    let mut reader = Reader::new(wire::of(api).decoder(&form), Items::default());
     let mut events = Vec::new();
     for chunk in chunks.into_iter().map(Some).chain([None]) {
         let flow = reader.read(chunk)?;

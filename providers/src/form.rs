@@ -1,0 +1,66 @@
+//! Whom a history is encoded for.
+
+use std::sync::Arc;
+
+use rookery_domain::{Dialect, Reasoning, Sealed, WireApi};
+
+use crate::models::Family;
+
+/// All that the bytes of a [`Transcript`](crate::Transcript) depend on, besides its entries.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Form {
+    pub(crate) api: WireApi,
+    pub(crate) dialect: Dialect,
+    /// See [`Settings::origin`](rookery_domain::Settings::origin).
+    pub(crate) origin: Arc<str>,
+    pub(crate) takes_images: bool,
+}
+
+impl Form {
+    pub(crate) fn new(api: WireApi, dialect: Dialect, origin: String) -> Self {
+        Self { api, dialect, origin: origin.into(), takes_images: true }
+    }
+
+    /// Other models and servers refuse `custom` tools, so they get each as a function of one string.
+    pub(crate) fn takes_custom_tools(&self) -> bool {
+        self.api == WireApi::Responses && !self.dialect.is_local() && Family::of(&self.origin) == Family::Current
+    }
+
+    /// Many chat templates refuse that role, and any system message but the first.
+    pub(crate) fn takes_developer_role(&self) -> bool {
+        let is_templated = self.dialect.is_local() || self.is_deepseek() || self.is_mistral() || self.names("qwen");
+        self.api == WireApi::Responses && !is_templated
+    }
+
+    pub(crate) fn is_deepseek(&self) -> bool {
+        self.dialect == Dialect::DeepSeek || self.names("deepseek")
+    }
+
+    /// Mistral's rules travel with its models' tokenizers: Devstral, Codestral and the rest.
+    pub(crate) fn is_mistral(&self) -> bool {
+        self.dialect == Dialect::Mistral || self.names("stral")
+    }
+
+    fn names(&self, word: &str) -> bool {
+        self.origin.as_bytes().windows(word.len()).any(|part| part.eq_ignore_ascii_case(word.as_bytes()))
+    }
+
+    pub(crate) fn seal(&self, data: &str) -> Sealed {
+        Sealed { origin: format!("{}{}", self.origin, self.seal_suffix()), data: data.into() }
+    }
+
+    /// What this model sealed, if it did.
+    pub(crate) fn unseal<'a>(&self, reasoning: &'a Reasoning) -> Option<&'a str> {
+        let sealed = reasoning.sealed.as_ref()?;
+        (sealed.origin.strip_suffix(self.seal_suffix())? == &*self.origin).then_some(&*sealed.data)
+    }
+
+    /// A provider may be given another `wire_api`, to which the old seals mean nothing.
+    fn seal_suffix(&self) -> &'static str {
+        match self.api {
+            WireApi::Responses => "",
+            WireApi::Chat => " chat",
+            WireApi::Messages => " messages",
+        }
+    }
+}

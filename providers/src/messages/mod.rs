@@ -1,0 +1,58 @@
+//! Anthropic's Messages API.
+
+mod decode;
+mod entry;
+mod request;
+
+use bytes::Bytes;
+pub use request::headers;
+use rookery_domain::{Entry, ToolSpec};
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Call, Form,
+    json::{elements, to_json},
+    wire::{self, Decode, Wire},
+};
+
+pub struct Messages;
+
+/// What makes a block of thinking valid when it is sent back. It is stored as the reasoning's sealed data.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Seal {
+    Signature(String),
+    Redacted(String),
+}
+
+impl Wire for Messages {
+    fn path(&self) -> &'static str {
+        "messages"
+    }
+
+    fn takes_turns(&self) -> bool {
+        true
+    }
+
+    fn instructions(&self, text: &str) -> Vec<u8> {
+        to_json(&entry::system(text))
+    }
+
+    fn tools(&self, specs: &[ToolSpec], _: &Form) -> Vec<u8> {
+        to_json(&specs.iter().map(entry::tool).collect::<Vec<_>>())
+    }
+
+    fn encode(&self, entries: &[Entry], form: &Form, is_last: bool) -> Vec<u8> {
+        elements(entry::message(entries, form, is_last))
+    }
+
+    fn body(&self, call: &Call<'_>, window: Option<u64>) -> Vec<Bytes> {
+        let transcript = &call.transcript;
+        let preamble = [(r#""tools":"#, transcript.tools()), (r#""system":"#, transcript.instructions())];
+        wire::body(&preamble, r#""messages":["#, transcript.history(), &request::Options::of(call, window))
+    }
+
+    fn decoder(&self, form: &Form) -> Box<dyn Decode> {
+        Box::new(decode::Decoder::new(form.clone()))
+    }
+}

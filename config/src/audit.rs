@@ -53,11 +53,13 @@ impl Audit {
         let asked = Asked::default();
         while let Err(error) = read(&node, &asked, stack) {
             let mut path = faulty_path(&error).unwrap_or_default();
+            // A key that is required is missed once its wrong value is gone.
+            let is_repeat = self.faults.last().is_some_and(|last| last.path == [prefix, &path].concat());
             // A key that is missing is the fault of its table.
             while !path.is_empty() && node.remove(&path).is_none() {
                 path.pop();
             }
-            self.faults.push(Fault { path: [prefix, &path].concat(), error });
+            self.faults.extend((!is_repeat).then(|| Fault { path: [prefix, &path].concat(), error }));
             if path.is_empty() {
                 return;
             }

@@ -38,9 +38,10 @@ impl Node {
         let origin_at =
             |offset| Origin::File { path: path.clone(), line: line_ends.partition_point(|&end| end < offset) + 1 };
         // Only the error's message is used: its `Display` quotes the line.
-        let table = DeTable::parse(text).map_err(|error| ConfigError::Syntax {
-            origin: origin_at(error.span().map_or(0, |span| span.start)),
-            reason: format!("this is not valid TOML: {}", error.message()),
+        let table = DeTable::parse(text).map_err(|error| {
+            let offset = error.span().map_or(0, |span| span.start);
+            let reason = format!("this is not valid TOML: {}", pasting_slip(text, offset).unwrap_or(error.message()));
+            ConfigError::Syntax { origin: origin_at(offset), reason }
         })?;
         Ok(Self::from_toml(&DeValue::Table(table.into_inner()), 0, &origin_at))
     }
@@ -168,6 +169,20 @@ impl Node {
             origin: node.origin.clone(),
             content: Content::Table(BTreeMap::from([(part, node)])),
         }))
+    }
+}
+
+/// What a web page or a word processor left at `offset`. It is hard to see, and the parser's message does not name it.
+fn pasting_slip(text: &str, offset: usize) -> Option<&'static str> {
+    let (before, after) = text.split_at_checked(offset)?;
+    let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next()?;
+    if line.starts_with("```") {
+        Some("remove the Markdown fence")
+    } else if after.starts_with(['“', '”', '‘', '’']) {
+        Some("it has curly quotes, where TOML needs straight ones")
+    } else {
+        let has_odd_space = line.contains(['\u{a0}', '\u{202f}', '\u{200b}', '\u{3000}']);
+        has_odd_space.then_some("it has a no-break or other special space; type the line again")
     }
 }
 

@@ -72,7 +72,10 @@ impl<'a> Lookup<'a> {
     pub fn value<T: DeserializeOwned>(&self, expected: &str) -> Result<Option<T>, ConfigError> {
         match self.node.map(|node| &node.content) {
             None => Ok(None),
-            Some(Content::Plain(value)) => T::deserialize(value).map(Some).map_err(|_| self.wrong(expected)),
+            Some(Content::Plain(value)) => T::deserialize(value).map(Some).map_err(|_| {
+                let is_quoted = value.as_str().is_some_and(|text| serde_json::from_str::<T>(text).is_ok());
+                self.wrong(format!("{expected}{}", if is_quoted { ", without quotes" } else { "" }))
+            }),
             Some(Content::Table(_)) => Err(self.wrong(expected)),
         }
     }

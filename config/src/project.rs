@@ -116,7 +116,7 @@ impl Config {
 
     /// With the trusted files that count in `cwd`, in place of any others. Untrusted ones are not even opened.
     pub fn in_folder(self: &Arc<Self>, cwd: &Path) -> Result<Arc<Self>, ConfigError> {
-        let files = if self.trusts(cwd) { self.project_files(cwd) } else { Vec::new() };
+        let files = if self.trusts(cwd) { self.files_around(cwd, true) } else { Vec::new() };
         let trusted = files.into_iter().filter(|file| file.is_trusted);
         let texts: Vec<_> = trusted.map(|file| Ok((file.read()?, file))).collect::<Result<_, ConfigError>>()?;
         let is_current = |config: &&Arc<Self>| {
@@ -142,8 +142,12 @@ impl Config {
         })
     }
 
-    /// From the root of the checkout down to `cwd`. Outside a checkout, `cwd` is the root.
     pub(crate) fn project_files(&self, cwd: &Path) -> Vec<ProjectFile> {
+        self.files_around(cwd, self.trusts(cwd))
+    }
+
+    /// From the root of the checkout down to `cwd`. Outside a checkout, `cwd` is the root.
+    fn files_around(&self, cwd: &Path, trusts_cwd: bool) -> Vec<ProjectFile> {
         let connection = &self.stack.connection;
         let real = |path: &Path| path.canonicalize().ok();
         let Some(real_cwd) = real(cwd) else { return Vec::new() };
@@ -158,7 +162,7 @@ impl Config {
             .flat_map(|folder| FILES.map(|name| (folder, folder.join(name))))
             .filter(|(folder, path)| path.exists() && !is_users_own(folder, path))
             .map(|(folder, path)| {
-                let is_trusted = self.trusts(cwd) && (folder == real_cwd || self.trusts(folder));
+                let is_trusted = trusts_cwd && (folder == real_cwd || self.trusts(folder));
                 ProjectFile { path, root: root.to_owned(), is_trusted }
             })
             .collect()

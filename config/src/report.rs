@@ -8,7 +8,7 @@ use rookery_protocol::{
 use serde_json::{Value, json};
 
 use crate::{
-    Config, ConfigError,
+    Config, ConfigError, ProviderChoice,
     layer::Node,
     project::{ProjectFile, ProjectLayer},
     redact,
@@ -18,7 +18,7 @@ use crate::{
 
 /// Strict clients expect these, if only as nulls.
 const ALWAYS_PRESENT: &str = "analytics approval_policy apps browser_use compact_prompt computer_use desktop \
-    developer_instructions forced_chatgpt_workspace_id forced_login_method instructions \
+    developer_instructions forced_chatgpt_workspace_id forced_login_method instructions model model_provider \
     model_auto_compact_token_limit model_auto_compact_token_limit_scope model_context_window model_reasoning_effort \
     model_reasoning_summary model_verbosity profile review_model sandbox_mode sandbox_workspace_write service_tier \
     tools web_search";
@@ -73,8 +73,11 @@ impl Config {
 
     fn add_defaults(&self, values: &mut Value, cwd: Option<&Path>) {
         let settings = self.settings(cwd.map(Path::to_owned).unwrap_or_default());
-        values["model"] = settings.model.into();
-        values["model_provider"] = settings.provider.into();
+        // Otherwise they depend on which local server runs when a thread starts.
+        if let ProviderChoice::Known(provider) = self.choose_provider(None, None) {
+            values["model"] = self.default_model(&provider).into();
+            values["model_provider"] = provider.into();
+        }
         values["approvals_reviewer"] = json!(ApprovalsReviewer::from(settings.reviewer));
         // The defaults of these two depend on the folder.
         if cwd.is_some() || !values["sandbox_mode"].is_null() {

@@ -12,6 +12,7 @@ mod comparisons;
 mod config_methods;
 mod configuration;
 mod demo;
+mod doctor;
 mod exec;
 mod full_disk;
 mod handshake;

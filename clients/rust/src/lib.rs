@@ -4,6 +4,7 @@ pub mod account;
 mod attach;
 mod client;
 pub mod compare;
+pub mod doctor;
 mod error;
 pub mod exec;
 mod flags;

@@ -33,6 +33,10 @@ fn a_wrong_value_names_its_line_and_key() {
         ("profile = 'a'\n[profiles.a]\nmodel_verbosity = 'x'", ":3: `model_verbosity`"),
         ("\n[model_providers.p]\nenv_key = 'K'", ":2: `model_providers.p.base_url` must be an http"),
         ("[shell_environment_policy.set]\n'A=B' = 'c'", "`shell_environment_policy.set` must be"),
+        ("model_context_window = '5'", "above 0, without quotes"),
+        ("\nmodel =\u{a0}'a'", "config.toml:2: this is not valid TOML: it has a no-break"),
+        ("model = “a”", "curly quotes"),
+        ("```toml\nmodel = 'a'\n```", "Markdown fence"),
         ("model = 'a'\nmodel = 'b'", "config.toml:2: this is not valid TOML"),
     ];
     for (config, expected) in cases {

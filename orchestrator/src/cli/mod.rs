@@ -1,6 +1,7 @@
 //! The command line. Every subcommand but the hidden `host` is a client of the home's host.
 
 mod demo;
+mod doctor;
 mod invocation;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
@@ -65,6 +66,13 @@ enum Command {
     },
     /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
     Demo,
+    /// Check the configuration, credentials, providers, sandbox and store, and say how to fix them
+    Doctor {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: rookery_client::doctor::Args,
+    },
     /// Run one turn, and print its answer
     Exec {
         #[command(flatten)]
@@ -138,6 +146,7 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
             return invocation.with_client(|client| threads::run(args, client, &invocation.hello.cwd));
         }
         Some(Command::Demo) => return demo::run(process),
+        Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),
         Some(Command::Exec { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));

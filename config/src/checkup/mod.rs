@@ -1,33 +1,24 @@
 //! What `rookery doctor` says of the configuration's files. It needs no host.
 
-use std::{path::Path, sync::Arc};
+mod unknown_keys;
+
+use std::{
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use rookery_protocol::{Finding, Verdict};
 
 use crate::{
-    Config, ConfigError, FolderSetup, Source,
-    audit::{Audit, Ignored},
+    Config, ConfigError, CredentialFiles, FolderSetup, Source,
+    audit::Audit,
     layer::Node,
     project::{self, ProjectFile},
+    redact,
     requirements::{approval_name, sandbox_name},
     stack::Stack,
 };
-
-/// Keys of Codex's that a shared file may well hold, and that are no mistake.
-const CODEX_KEYS: &str = "allow_login_shell analytics apps audio auto_review background_terminal_max_timeout \
-    browser_use check_for_update_on_startup cli_auth_credentials_store compact_prompt computer_use default_permissions \
-    desktop disable_paste_burst disable_response_storage feedback file_opener forced_chatgpt_workspace_id \
-    forced_login_method ghost_snapshot goals hide_agent_reasoning history hooks log_dir marketplaces mcp_servers \
-    memories model_catalog_json model_supports_reasoning_summaries notice notify oss_provider otel permissions \
-    personality plan_mode_reasoning_effort plugins preferred_auth_method project_doc_fallback_filenames \
-    project_doc_max_bytes project_root_markers realtime review_model show_raw_agent_reasoning skills sqlite_home \
-    suppress_unstable_features_warning tool_output_token_limit tool_suggest tools tui web_search windows";
-const CODEX_PREFIXES: &[&str] = &["experimental_", "include_", "js_repl_", "mcp_"];
-/// Tables in which Codex has names that Rookery lacks.
-const CODEX_TABLES: &[&str] = &["agents", "features"];
-const CODEX_NESTED_KEYS: &[&str] = &["name", "supports_websockets", "experimental_use_profile"];
-
-const LEAST_LIKENESS: f64 = 0.7;
 
 impl Source {
     /// Blocks.
@@ -36,12 +27,12 @@ impl Source {
             Ok(stack) => stack,
             Err(error) => return vec![fault(&error)],
         };
-        let mut findings = examine_layer(&stack.file, &stack, false);
+        let mut findings = examine_layer(&stack.file, &stack);
         if !has_fault(&findings) {
             let state = if self.config_path.exists() { "is valid" } else { "does not exist, so the defaults hold" };
             findings.insert(0, Finding::ok(format!("{} {state}", self.config_path.display())));
         }
-        findings.extend(examine_layer(&stack.flags, &stack, false));
+        findings.extend(examine_layer(&stack.flags, &stack));
         let outcome = stack.config().and_then(|config| {
             config.project_files(cwd).iter().for_each(|file| findings.extend(examine_project(file, &stack)));
             config.in_folder(cwd)
@@ -53,9 +44,27 @@ impl Source {
         }
         findings
     }
+
+    /// Whether other users can get at the files that hold secrets.
+    pub fn examine_privacy(&self) -> Vec<Finding> {
+        let values = self.stack().map(|stack| stack.file.to_json()).unwrap_or_default();
+        let config = (redact::shown(&[], &values) != values).then(|| self.config_path.clone());
+        let judge = |path: PathBuf| {
+            let mode = path.metadata().ok()?.permissions().mode() & 0o777;
+            let (name, fix) = (path.display(), format!("chmod 600 {path:?}"));
+            Some(match mode & 0o077 {
+                0 => Finding::ok(format!("only you can read {name}")),
+                _ if path == self.config_path => {
+                    Finding::warning(format!("{name} may hold secrets, and has mode {mode:o}"), fix)
+                }
+                _ => Finding::fault(format!("{name} is open to other users, with mode {mode:o}"), fix),
+            })
+        };
+        CredentialFiles::in_home(&self.connection.home).paths().into_iter().chain(config).filter_map(judge).collect()
+    }
 }
 
-fn examine_layer(layer: &Node, stack: &Stack, is_project: bool) -> Vec<Finding> {
+fn examine_layer(layer: &Node, stack: &Stack) -> Vec<Finding> {
     let Audit { faults, ignored } = Audit::of(layer, stack);
     let chosen = stack.profile().ok().flatten().map(|(name, _)| name);
     let mut findings: Vec<Finding> = (faults.iter())
@@ -66,12 +75,7 @@ fn examine_layer(layer: &Node, stack: &Stack, is_project: bool) -> Vec<Finding> 
             _ => fault(&it.error),
         })
         .collect();
-    let (of_codex, unknown): (Vec<_>, Vec<_>) = ignored.iter().partition(|key| is_of_codex(key));
-    findings.extend(unknown.into_iter().map(|key| unknown_key(key, is_project)));
-    if !of_codex.is_empty() {
-        let keys: Vec<String> = of_codex.iter().map(|key| key.path.join(".")).collect();
-        findings.push(Finding::ok(format!("these keys are Codex's, and have no effect here: {}", keys.join(", "))));
-    }
+    findings.extend(unknown_keys::explain(&ignored, layer));
     findings
 }
 
@@ -97,7 +101,7 @@ fn examine_project(file: &ProjectFile, stack: &Stack) -> Vec<Finding> {
         let fix = format!("move it to {}", file.root.join(crate::PROJECT_FILE).display());
         findings.push(Finding::warning(format!("{origin}: `workspace.{key}` is ignored in this file"), fix));
     }
-    findings.extend(examine_layer(&node, stack, true));
+    findings.extend(examine_layer(&node, stack));
     if !has_fault(&findings) {
         findings.insert(0, Finding::ok(format!("{path} is valid and trusted")));
     }
@@ -135,47 +139,8 @@ fn examine_outcome(config: &Arc<Config>, cwd: &Path) -> Vec<Finding> {
         findings.push(Finding::warning(message, "ask whoever set them whether Rookery may be used here"));
     }
     let (sandbox, approval) = (sandbox_name(&settings.sandbox), approval_name(settings.approval));
-    let model = settings.origin();
-    findings.push(Finding::ok(format!("a thread here gets {model}, the {sandbox} sandbox and {approval} approvals")));
+    findings.push(Finding::ok(format!("a new thread here gets the {sandbox} sandbox and {approval} approvals")));
     findings
-}
-
-fn is_of_codex(key: &Ignored) -> bool {
-    match without_profile(&key.path) {
-        [name] => CODEX_KEYS.split(' ').any(|it| it == name) || CODEX_PREFIXES.iter().any(|it| name.starts_with(it)),
-        [table, _] if CODEX_TABLES.contains(&table.as_str()) => {
-            likeliest(key).is_none_or(|(_, likeness)| likeness < 0.8)
-        }
-        [.., name] => CODEX_NESTED_KEYS.contains(&name.as_str()),
-        [] => false,
-    }
-}
-
-fn unknown_key(key: &Ignored, is_project: bool) -> Finding {
-    let path = without_profile(&key.path);
-    let fix = match (path, likeliest(key)) {
-        ([_, .., name], _) if project::is_open(name) || (name == "model_provider" && !is_project) => {
-            "move it up, above the first [table]".to_owned()
-        }
-        (_, Some((name, _))) => format!("did you mean `{name}`?"),
-        _ => "remove it, unless another program reads it".to_owned(),
-    };
-    Finding::warning(format!("{}: `{}` is unknown, and is ignored", key.origin, key.path.join(".")), fix)
-}
-
-fn likeliest(key: &Ignored) -> Option<(&str, f64)> {
-    let name = key.path.last()?.to_lowercase();
-    let at_top = ["profile", "profiles"].into_iter().chain(CODEX_KEYS.split(' ')).filter(|_| key.path.len() == 1);
-    let candidates = key.neighbours.iter().map(String::as_str).chain(at_top);
-    let rated = candidates.map(|known| (known, strsim::normalized_damerau_levenshtein(&name, known)));
-    rated.filter(|(_, likeness)| *likeness >= LEAST_LIKENESS).max_by(|one, other| one.1.total_cmp(&other.1))
-}
-
-fn without_profile(path: &[String]) -> &[String] {
-    match path {
-        [table, _, rest @ ..] if table == "profiles" => rest,
-        _ => path,
-    }
 }
 
 fn fault(error: &ConfigError) -> Finding {

@@ -2,30 +2,24 @@
 //!
 //! `cargo bench --bench load -- --agents 2000`
 
+mod support;
+
 use std::{
     collections::HashSet,
-    error::Error,
     fs,
     path::PathBuf,
-    process::Stdio,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use clap::Parser;
-use futures_util::{StreamExt, TryStreamExt, stream};
-use rookery_client::{Client, ClientError, Event};
-use rookery_protocol::{
-    Notification, ServerStatusParams, ThreadId, ThreadStartParams, TurnId, TurnInterruptParams, TurnStartParams,
-    TurnStatus, UserInput,
-};
+use rookery_client::{Client, Event};
+use rookery_protocol::{Notification, TurnId, TurnInterruptParams, TurnStatus};
 use rookery_scripted::{ScriptedModel, Step};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use tokio::{process::Command, sync::watch};
+use support::{Outcome, Server};
+use tokio::sync::watch;
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
-
-const REQUESTS_AT_ONCE: usize = 64;
 const INTERRUPTS: usize = 200;
 /// For starting all agents and for the interrupts. No more, since the scripted model makes a response whole.
 const SPARE_SECONDS: u64 = 60;
@@ -75,32 +69,20 @@ async fn main() -> Outcome {
     let deltas = usize::try_from((options.seconds + SPARE_SECONDS) * 1000 / options.gap_ms)?;
     model.teach("stream", vec![Step::say("x".repeat(deltas)).chunks(deltas).gap(gap)]);
 
-    let home = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
-    let mut command = Command::new(&options.server);
-    command.arg("app-server").env_clear().env("ROOKERY_HOME", home.path());
-    command.env("OPENAI_BASE_URL", model.base_url()).env("OPENAI_API_KEY", "scripted");
-    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
-    let (output, input) = child.stdout.take().zip(child.stdin.take()).ok_or("the server has no pipes")?;
-    let client = Arc::new(Client::new(output, input));
-    client.initialize("load").await?;
-    let host = client.request(ServerStatusParams {}).await?.pid;
+    let server = Server::start(&options.server, &model).await?;
     let (counting, tally) = watch::channel(Tally::default());
-    tokio::spawn(count(client.clone(), counting));
-
-    let outcome = measure(&options, &client, host, tally).await;
-    child.kill().await?;
-    rookery_os::signals::ask_to_stop(host)?;
-    fs::File::open(home.path().join("rookery/host/lock"))?.lock()?;
-    outcome
+    tokio::spawn(count(server.client.clone(), counting));
+    let outcome = measure(&options, &server, tally).await;
+    server.stop().await.and(outcome)
 }
 
-async fn measure(options: &Options, client: &Client, host: u32, mut tally: watch::Receiver<Tally>) -> Outcome {
+async fn measure(options: &Options, server: &Server, mut tally: watch::Receiver<Tally>) -> Outcome {
+    let (client, host) = (&server.client, server.host);
     let (agents, idle) = (options.agents, mebibytes(host, "VmRSS")?);
-    let starts = stream::iter(0..agents).map(|_| client.request(ThreadStartParams::default()));
-    let threads: Vec<_> = starts.buffered(REQUESTS_AT_ONCE).map_ok(|opened| opened.thread.id).try_collect().await?;
-    begin_all(client, &threads, "history").await?;
+    let threads = server.threads(agents).await?;
+    server.begin_all(&threads, "history").await?;
     tally.wait_for(|tally| tally.completed == agents || tally.errors > 0).await?;
-    let turns = begin_all(client, &threads, "stream").await?;
+    let turns = server.begin_all(&threads, "stream").await?;
     tally.wait_for(|tally| tally.streaming.len() == agents || tally.completed > agents || tally.errors > 0).await?;
 
     let before = (tally.borrow().characters, cpu_seconds(host)?, Instant::now());
@@ -130,11 +112,6 @@ async fn measure(options: &Options, client: &Client, host: u32, mut tally: watch
     println!("host CPU             {:.0}% of a core, {:.1} us per delta", cpu / seconds * 100.0, cpu / deltas * 1e6);
     println!("interrupt            p50 {:.1?}, p99 {:.1?}", percentile(50), percentile(99));
     Ok(())
-}
-
-async fn begin_all(client: &Client, threads: &[ThreadId], prompt: &str) -> Result<Vec<TurnId>, ClientError> {
-    let begin = |thread: &ThreadId| client.request(TurnStartParams::new(*thread, vec![UserInput::text(prompt)]));
-    stream::iter(threads).map(begin).buffered(REQUESTS_AT_ONCE).map_ok(|started| started.turn.id).try_collect().await
 }
 
 async fn count(client: Arc<Client>, tally: watch::Sender<Tally>) {

@@ -13,13 +13,15 @@ mod server;
 mod step;
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{HashMap, HashSet, VecDeque},
     io,
     net::{Ipv4Addr, SocketAddr},
+    num::NonZeroUsize,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
     },
+    time::Instant,
 };
 
 use parking_lot::Mutex;
@@ -55,6 +57,8 @@ struct State {
     received: watch::Sender<usize>,
     open_gates: watch::Sender<HashSet<String>>,
     connections: AtomicUsize,
+    /// How many requests it takes in any second, and when it took the latest.
+    rate_limit: Mutex<Option<(NonZeroUsize, VecDeque<Instant>)>>,
 }
 
 impl ScriptedModel {
@@ -80,6 +84,11 @@ impl ScriptedModel {
     /// From now on, a GET of this path, such as `/v1/models`, is answered with this JSON.
     pub fn publish(&self, path: &str, page: serde_json::Value) {
         self.state.pages.lock().insert(path.to_owned(), page);
+    }
+
+    /// From now on, refuses each request that would be one more than this in a second.
+    pub fn limit_rate(&self, per_second: NonZeroUsize) {
+        *self.state.rate_limit.lock() = Some((per_second, VecDeque::new()));
     }
 
     /// Starts to keep requests.

@@ -64,7 +64,7 @@ async fn answer(request: hyper::Request<Incoming>, state: Arc<State>) -> Respons
         Err(problem) => return refusal(400, &format!("invalid request: {problem}")),
     };
     let failure = |status| refusal(status, &format!("scripted failure {status}"));
-    match next_fault(&due, &state) {
+    match rate_limit(&state).or_else(|| next_fault(&due, &state)) {
         None => events(reply::beats(api, &due.step, false), state),
         Some(Fault::Cut) => events(reply::beats(api, &due.step, true), state),
         Some(Fault::Garbage) => events(vec![Beat::Send("data: {\"type\": <garbage>\n\n".into())], state),
@@ -93,6 +93,18 @@ async fn receive(api: Api, request: hyper::Request<Incoming>, state: &State) -> 
     }
     state.received.send_modify(|count| *count += 1);
     due
+}
+
+fn rate_limit(state: &State) -> Option<Fault> {
+    const SECOND: Duration = Duration::from_secs(1);
+    let mut limit = state.rate_limit.lock();
+    let (per_second, taken) = limit.as_mut()?;
+    taken.retain(|at| at.elapsed() < SECOND);
+    if taken.len() >= per_second.get() {
+        return Some(Fault::RetryAfter(429, SECOND));
+    }
+    taken.push_back(std::time::Instant::now());
+    None
 }
 
 fn next_fault(due: &Due, state: &State) -> Option<Fault> {

@@ -1,4 +1,4 @@
-//! All that is wrong with one layer: each wrong value, where reading stops at the first, and each key that nothing reads.
+//! All that is wrong with one layer: every wrong value, not just the first, and every key that nothing reads.
 
 use crate::{
     Config, ConfigError, Origin,

@@ -21,12 +21,7 @@ pub async fn examine(report: &mut Report, client: &Client, cwd: &Path) -> Result
     for provider in listed.data.iter().filter(|provider| is_set_up(provider)) {
         let id = &provider.id;
         if let Some(problem) = &provider.problem {
-            // The host's own words end in the remedy.
-            let (cause, fix) = problem
-                .split_once("API key: ")
-                .map_or((problem.clone(), "correct that"), |(it, fix)| (format!("{it}API key"), fix));
-            report.credentials.push(trouble(provider, cause, fix));
-            report.providers.push(Finding::skipped(format!("{id} was not asked")));
+            note_problem(report, provider, problem);
             continue;
         }
         let account = AccountReadParams { model_provider: Some(id.clone()), ..<_>::default() };
@@ -39,6 +34,21 @@ pub async fn examine(report: &mut Report, client: &Client, cwd: &Path) -> Result
         }
     }
     Ok(())
+}
+
+fn note_problem(report: &mut Report, provider: &ModelProvider, problem: &str) {
+    const LACK: &str = "has no API key";
+    let skipped = |why: &str| Finding::skipped(format!("{} was not asked, since {why}", provider.id));
+    // The host's own words for a missing key end in the remedy.
+    let finding = if let Some((subject, fix)) = problem.split_once(&format!("{LACK}: ")) {
+        report.credentials.push(trouble(provider, format!("{subject}{LACK}"), fix));
+        skipped("it has no key")
+    } else if report.configuration.iter().any(|finding| finding.message == problem) {
+        skipped("its configuration has a fault")
+    } else {
+        trouble(provider, format!("{}: {problem}", provider.id), "correct the file or variable that this names")
+    };
+    report.providers.push(finding);
 }
 
 /// A local preset needs no key, so only its answer shows that the user has one.
@@ -79,7 +89,7 @@ fn answer(provider: &ModelProvider) -> Finding {
             _ => Finding::ok(message),
         };
     };
-    let message = format!("{id}: {}", error.message);
+    let message = format!("{id}: {}", error.message.trim_start_matches(&format!("{id}: ")));
     match error.kind {
         DiscoveryErrorKind::Unreachable if provider.is_local => {
             trouble(provider, message, &format!("start the server at {url}, or set its `base_url`"))

@@ -38,7 +38,7 @@ impl Form {
 
     /// Mistral's rules travel with its models' tokenizers: Devstral, Codestral and the rest.
     pub(crate) fn is_mistral(&self) -> bool {
-        self.dialect == Dialect::Mistral || self.names("stral")
+        self.dialect == Dialect::Mistral || ["istral", "devstral", "codestral"].iter().any(|it| self.names(it))
     }
 
     fn names(&self, word: &str) -> bool {

@@ -57,3 +57,27 @@ fn check_guarantees(events: &[StreamEvent]) {
     }
     assert!(matches!(last, StreamEvent::Finished(_)) && open.is_empty());
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample::Index};
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn events_in_any_order_keep_the_guarantees(picks in vec(any::<Index>(), 0..20)) {
+            for (api, seed) in [
+                (WireApi::Chat, include_str!("../../fuzz/seeds/model_stream/chat")),
+                (WireApi::Messages, include_str!("../../fuzz/seeds/model_stream/messages")),
+            ] {
+                let events: Vec<&[u8]> = seed.split_inclusive("\n\n").map(str::as_bytes).collect();
+                let (_, before_end) = events.split_last().unwrap();
+                let shuffled = picks.iter().map(|pick| *pick.get(before_end));
+                let failure = read(api, shuffled.chain(events.iter().copied())).err();
+                // Arguments that come before any call belong to none.
+                prop_assert!(failure.is_none_or(|failure| failure.error.message.ends_with("without a name")));
+            }
+        }
+    }
+}

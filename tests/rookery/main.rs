@@ -27,6 +27,7 @@ mod one_host;
 mod projects;
 mod providers;
 mod rate_limits;
+mod real_model;
 mod recovery;
 mod retries;
 mod rewind;

@@ -10,7 +10,7 @@ use crate::{Failure, items::Items, json, limits, tools};
 
 #[derive(Default)]
 pub struct Draft {
-    pub index: Option<i64>,
+    index: Option<i64>,
     pub id: String,
     pub name: String,
     pub arguments: String,

@@ -89,8 +89,9 @@ impl Decoder {
     }
 
     fn detail(&mut self, detail: Map<String, Value>, is_news: bool, items: &mut Items) -> Result<(), Failure> {
-        if let Some(text) = ["text", "summary"].iter().find_map(|key| detail.get(*key)?.as_str()).filter(|_| is_news) {
-            self.think(text, items)?;
+        for text in ["text", "summary"].iter().filter_map(|key| detail.get(*key)?.as_str()) {
+            items.spend(text.len())?;
+            self.think(if is_news { text } else { "" }, items)?;
         }
         self.seal.add_detail(detail);
         self.has_unsealed = true;

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+const MAX_LABELS: usize = 16;
+
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Seal {
@@ -34,11 +36,13 @@ impl Seal {
         };
         let Some(last) = self.details.last_mut().filter(continues) else { return self.details.push(piece) };
         for (key, value) in piece {
+            let has_room = last.len() < MAX_LABELS;
             match (last.get_mut(&key), value) {
                 (Some(Value::String(text)), Value::String(more)) if key == "text" || key == "summary" => {
                     text.push_str(&more);
                 }
                 (_, value) if is_blank(&value) => {}
+                (None, _) if !has_room => {}
                 (_, value) => drop(last.insert(key, value)),
             }
         }

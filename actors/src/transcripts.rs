@@ -2,7 +2,7 @@
 
 use lru::LruCache;
 use parking_lot::Mutex;
-use rookery_domain::{Conversation, Entry, Event, Record, Seq, ThreadId, ThreadState};
+use rookery_domain::{Compaction, Conversation, Entry, Event, Record, Seq, ThreadId, ThreadState};
 use rookery_persistence::{Error, History, Log, Result};
 use rookery_providers::{Form, Transcript};
 
@@ -136,28 +136,44 @@ pub fn replay(
     see: &mut impl FnMut(&Record),
     add: &mut impl FnMut(Entry),
 ) -> Result<Conversation> {
-    let get = |seq| {
-        history
-            .get(seq)?
-            .ok_or_else(|| Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") })
-    };
-    let (mut conversation, mut after) = (Conversation::default(), Seq(0));
-    let ended = wanted.kind.compacted.map(get).transpose()?;
-    if let Some(Event::CompactionEnded { result: Some(compaction), .. }) = ended.as_ref().map(|record| &record.event) {
-        for (kept, summary) in [(&compaction.before, Some(&compaction.summary)), (&compaction.after, None)] {
-            for seq in kept {
-                let record = get(*seq)?;
-                see(&record);
-                conversation.push_kept(&record, add);
-            }
-            summary.into_iter().for_each(|summary| conversation.push_summary(summary, add));
+    let ended = wanted.kind.compacted.map(|seq| get(history, seq)).transpose()?;
+    let (mut conversation, after) = match ended.as_ref().map(|record| &record.event) {
+        Some(Event::CompactionEnded { result: Some(compaction), .. }) => {
+            (replay_kept(history, compaction, see, add)?, compaction.through)
         }
-        after = compaction.through;
-    }
+        _ => (Conversation::default(), Seq(0)),
+    };
     for record in history.between(after, wanted.seq) {
         let record = record?;
         see(&record);
         conversation.push(&record, add);
     }
     Ok(conversation)
+}
+
+/// What takes the place of all records up to the compaction.
+pub fn replay_kept(
+    history: &History,
+    compaction: &Compaction,
+    see: &mut impl FnMut(&Record),
+    add: &mut impl FnMut(Entry),
+) -> Result<Conversation> {
+    let mut conversation = Conversation::default();
+    for (kept, clip, summary) in
+        [(&compaction.before, compaction.clip, Some(&compaction.summary)), (&compaction.after, usize::MAX, None)]
+    {
+        for seq in kept {
+            let record = get(history, *seq)?;
+            see(&record);
+            conversation.push_kept(&record, clip, add);
+        }
+        summary.into_iter().for_each(|summary| conversation.push_summary(summary, add));
+    }
+    Ok(conversation)
+}
+
+fn get(history: &History, seq: Seq) -> Result<std::sync::Arc<Record>> {
+    history
+        .get(seq)?
+        .ok_or_else(|| Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") })
 }

@@ -11,7 +11,7 @@ pub const APPLY_PATCH: &str = "apply_patch";
 
 const DEFAULT_TIMEOUT_MS: u64 = 5 * 60 * 1000;
 const MAX_TIMEOUT_MS: u64 = 12 * 60 * 60 * 1000;
-pub(crate) const BYTES_PER_TOKEN: usize = 4;
+pub const BYTES_PER_TOKEN: usize = 4;
 pub(crate) const DEFAULT_OUTPUT_TOKENS: usize = 8_000;
 /// How much of a command's output is kept, half from its start and half from its end.
 pub const KEPT_OUTPUT_BYTES: usize = 128 << 10;

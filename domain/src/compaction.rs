@@ -1,13 +1,13 @@
 //! A summary in place of a history. It changes what a model is sent, and nothing that a client reads.
 
-use std::collections::VecDeque;
-
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Event, Output, Part, Record, Seq, Text, UserContent, UserMessage, prompt::head_and_tail};
+use crate::{Entry, Event, Output, Part, Record, Seq, Text, TurnId, UserContent, UserMessage, prompt::head_and_tail};
 
 /// How much of one entry a digest holds.
 const DIGESTED_BYTES: usize = 4000;
+/// Text of about as many tokens as an image takes.
+const IMAGE_BYTES: usize = 4000;
 
 /// From here on a model is sent the records `before`, the summary, the records `after`, and all that follows `through`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -16,61 +16,83 @@ pub struct Compaction {
     pub summary: Text,
     /// Settings, instructions, tools, and the user's latest messages.
     pub before: Vec<Seq>,
+    /// Of a text among those, only this many bytes are sent: its start and its end.
+    pub clip: usize,
     /// The messages that wait for their answer.
     pub after: Vec<Seq>,
 }
 
-/// Picks the records that are kept word for word, as it is shown those that the model sees.
+/// Picks the records that are kept, as it is shown those that the model sees.
 #[derive(Debug, Default)]
 pub struct Sieve {
     preamble: [Option<Seq>; 4],
-    /// Each with its size.
-    answered: VecDeque<(Seq, usize)>,
-    unanswered: Vec<(Seq, usize)>,
+    messages: Vec<Said>,
+    /// How many of those have had a response.
+    answered: usize,
+    turn: Option<TurnId>,
+}
+
+#[derive(Debug)]
+struct Said {
+    seq: Seq,
+    turn: Option<TurnId>,
+    bytes: usize,
 }
 
 impl Sieve {
     pub fn push(&mut self, record: &Record) {
         let seq = Some(record.seq);
+        self.turn = record.turn;
         match &record.event {
             Event::Opened { .. } | Event::Configured(_) => self.preamble[0] = seq,
             Event::Instructed(_) => self.preamble[1] = seq,
             Event::Equipped(_) => self.preamble[2] = seq,
             Event::Briefed(_) => self.preamble[3] = seq,
-            Event::UserSaid(message) | Event::InputQueued(message) => self.unanswered.push((record.seq, size(message))),
-            Event::ModelFinished(_) | Event::TurnEnded { .. } => self.answered.extend(self.unanswered.drain(..)),
+            Event::UserSaid(message) | Event::InputQueued(message) => {
+                self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
+            }
+            Event::ModelFinished(_) | Event::TurnEnded { .. } => self.answered = self.messages.len(),
             _ => {}
         }
     }
 
-    /// Of the messages that were answered, keeps the latest that fit in `room` bytes.
-    pub fn finish(self, through: Seq, summary: Text, mut room: usize) -> Compaction {
-        let fits = |(seq, size): &(Seq, usize)| room.checked_sub(*size).inspect(|left| room = *left).map(|_| *seq);
-        let kept: Vec<Seq> = self.answered.iter().rev().filter_map(fits).collect();
-        let before = self.preamble.into_iter().flatten().chain(kept.into_iter().rev()).collect();
-        Compaction { through, summary, before, after: self.unanswered.iter().map(|(seq, _)| *seq).collect() }
+    /// Of the messages that were answered, keeps the latest that fit in `room` bytes, and the running turn's task.
+    pub fn finish(self, through: Seq, summary: Text, room: usize) -> Compaction {
+        let (answered, waiting) = self.messages.split_at(self.answered);
+        let mut left = Some(room);
+        let fits = |said: &&Said| {
+            left = left.and_then(|left| left.checked_sub(said.bytes.min(room)));
+            left.is_some()
+        };
+        let (older, latest) = answered.split_at(answered.len() - answered.iter().rev().take_while(fits).count());
+        let kept = older.iter().find(|said| said.turn == self.turn).into_iter().chain(latest);
+        let before = self.preamble.into_iter().flatten().chain(kept.map(|said| said.seq)).collect();
+        Compaction { through, summary, before, clip: room, after: waiting.iter().map(|said| said.seq).collect() }
     }
 }
 
 fn size(message: &UserMessage) -> usize {
     let size = |part: &Part| match part {
         Part::Text { text, .. } => text.len(),
-        Part::Image { url, .. } => url.len(),
+        Part::Image { .. } => IMAGE_BYTES,
         Part::Skill { path, .. } | Part::Mention { path, .. } => path.len(),
     };
     // So that not even the shortest are kept without end.
     message.parts.iter().map(size).sum::<usize>() + 100
 }
 
+fn text_of(content: &UserContent) -> &str {
+    if let UserContent::Text(text) = content { text } else { "[an image]" }
+}
+
 /// An entry as plain text, for a history that is too long to be sent as it is.
 pub fn digest(entry: &Entry) -> String {
     let (speaker, text) = match entry {
         Entry::User(content) => {
-            let text = |content| if let &UserContent::Text(ref text) = content { &**text } else { "[an image]" };
             // An earlier summary is among these, and is all that is left of what it covers.
             return format!(
                 "User: {}\n\n",
-                head_and_tail(&content.iter().map(text).collect::<Vec<_>>().join("\n"), 8 * DIGESTED_BYTES)
+                head_and_tail(&content.iter().map(text_of).collect::<Vec<_>>().join("\n"), 8 * DIGESTED_BYTES)
             );
         }
         Entry::Note(text) => ("Note".into(), &**text),

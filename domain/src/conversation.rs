@@ -81,9 +81,16 @@ impl Conversation {
     }
 
     /// Takes a record that a compaction keeps.
-    pub fn push_kept(&mut self, record: &Record, add: &mut impl FnMut(Entry)) {
+    pub fn push_kept(&mut self, record: &Record, clip: usize, add: &mut impl FnMut(Entry)) {
+        let clipped = |content| match content {
+            UserContent::Text(text) => UserContent::Text(prompt::head_and_tail(&text, clip).into()),
+            image => image,
+        };
         match record.event.user_message() {
-            Some(message) => self.add_user_message(message, add),
+            Some(message) => self.add_user_message(message, &mut |entry| match entry {
+                Entry::User(content) => add(Entry::User(content.into_iter().map(clipped).collect())),
+                note => add(note),
+            }),
             None => self.push(record, add),
         }
     }

@@ -101,6 +101,8 @@ pub enum Event {
     },
     ToolCalled(Arc<ToolCall>),
     ModelFinished(Option<Spend>),
+    /// About how many tokens the history takes, where the provider counted none.
+    Estimated(u64),
     ModelFailed {
         error: TurnError,
         will_retry: bool,
@@ -111,7 +113,7 @@ pub enum Event {
         item: ItemId,
         overflowed: bool,
     },
-    /// The tokens of a call that is no part of the conversation.
+    /// The tokens of a compaction's call, and about how large it leaves the context.
     Spent(Spend),
     /// Without a result, the turn ended first.
     CompactionEnded {

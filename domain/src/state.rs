@@ -27,6 +27,9 @@ pub struct ThreadState {
     /// About how many tokens the model would be sent now. Zero if that is not known.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub context: u64,
+    /// The context as it was first counted after the last compaction.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub least_context: u64,
     /// The record of the last compaction.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compacted: Option<Seq>,
@@ -87,6 +90,8 @@ pub struct ActiveTurn {
     pub is_compact: bool,
     /// With the meter's reading at the turn's start.
     pub budget: Option<Box<(Budget, Meter)>>,
+    /// The meter counts the coming model call already.
+    pub is_paid: bool,
     /// Up to when the meter covers the turn's time.
     pub metered_at: Millis,
     pub overrun: Option<Box<TurnError>>,
@@ -161,6 +166,7 @@ impl ThreadState {
             briefed: None,
             usage: Usage::default(),
             context: 0,
+            least_context: 0,
             compacted: None,
             budget: None,
             meter: Meter::default(),
@@ -220,11 +226,18 @@ impl ThreadState {
             Event::Archived => self.archived = true,
             Event::Unarchived => self.archived = false,
             Event::Granted(grant) => self.grants.push(grant.clone()),
-            Event::ModelFinished(Some(spend)) => (self.usage, self.context) = (spend.total, spend.context),
+            Event::ModelFinished(Some(spend)) => {
+                self.usage = spend.total;
+                self.count_context(spend.context);
+            }
+            Event::Estimated(context) => self.count_context(*context),
             Event::Spent(spend) => self.usage = spend.total,
             Event::CompactionEnded { result: Some(_), .. } => (self.compacted, self.context) = (Some(record.seq), 0),
             Event::Budgeted(budget) => self.budget = Some(*budget),
-            Event::Metered(meter) => self.meter = *meter,
+            Event::Metered(meter) => {
+                self.turn.iter_mut().for_each(|turn| turn.is_paid |= meter.calls > self.meter.calls);
+                self.meter = *meter;
+            }
             Event::TurnBudgeted(budget) => {
                 self.turn.iter_mut().for_each(|turn| turn.budget = Some(Box::new((*budget, self.meter))));
             }
@@ -243,6 +256,13 @@ impl ThreadState {
         if let Some(turn) = &mut self.turn {
             turn.apply(record);
         }
+    }
+
+    fn count_context(&mut self, tokens: u64) {
+        if self.context == 0 && self.compacted.is_some() {
+            self.least_context = tokens;
+        }
+        self.context = tokens;
     }
 
     /// An agent counts from the intent on, so that no crash leaves one that its parent does not know.
@@ -329,6 +349,7 @@ impl ActiveTurn {
             compacting: None,
             is_compact: false,
             budget: None,
+            is_paid: false,
             metered_at: start.at,
             overrun: None,
         }
@@ -348,7 +369,7 @@ impl ActiveTurn {
                 self.wants_compaction = false;
             }
             Event::CompactionEnded { .. } => {
-                (self.compacting, self.is_compact) = (None, true);
+                (self.compacting, self.is_compact, self.is_paid) = (None, true, false);
                 self.begin_attempt(record, 0);
             }
             Event::Metered(_) => self.metered_at = record.at,
@@ -358,6 +379,7 @@ impl ActiveTurn {
             Event::ModelFinished(_) => {
                 let open = |call| OpenCall { call, plan: None, stage: Stage::Queued };
                 self.calls = self.proposed.drain(..).map(open).collect();
+                self.is_paid = false;
                 (self.owes_answer, self.has_response, self.is_compact) = (!self.calls.is_empty(), true, false);
                 self.begin_attempt(record, 0);
             }

@@ -53,6 +53,7 @@ notifications! {
     "serverRequest/resolved" => ServerRequestResolved(RequestResolvedNotification),
     "comparison/updated" => ComparisonUpdated(Box<ComparisonResponse>),
     "comparison/completed" => ComparisonCompleted(Box<ComparisonResponse>),
+    "account/rateLimits/updated" => RateLimitsUpdated(Box<crate::RateLimitsResponse>),
     "error" => Error(ErrorNotification),
     "warning" => Warning(WarningNotification),
 }

@@ -51,6 +51,9 @@ async fn a_threads_budget_covers_its_sub_agents_and_outlives_a_crash_and_a_rever
 
     let mut app = world.app().await;
     assert_spent(&app.play_with(json!({"threadId": thread, "input": long_task()})).await, "thread's budget of 8");
+    assert_spent(&app.play(&thread, &[]).await, "thread's budget of 8");
+    let agent = app.ok("thread/list", json!({"parentThreadId": thread})).await["data"][0]["id"].take();
+    assert_spent(&app.play(&agent, &[]).await, "thread's budget of 8");
     assert_eq!(world.model.requests().len(), 8);
     app.ok("thread/resume", json!({"threadId": thread, "budget": {"modelCalls": 9}})).await;
     assert_eq!(app.play(&thread, &[]).await.answer(), "done");

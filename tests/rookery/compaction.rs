@@ -106,3 +106,19 @@ async fn a_message_that_can_never_fit_fails_its_turn_only() {
     assert_eq!(played.turn["error"]["codexErrorInfo"], "contextWindowExceeded");
     assert_eq!(app.play(&thread, &[]).await.answer(), "done");
 }
+
+#[tokio::test]
+async fn a_turn_keeps_its_own_task_however_long_and_an_empty_thread_has_nothing_to_compact() {
+    let world = world().await;
+    world.configure("model_auto_compact_token_limit = 100");
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    assert_has(app.refused("thread/compact/start", json!({"threadId": thread})).await, "no conversation");
+    let task = format!("{} {} its last words", script(&[Step::sh("true")]), "long ".repeat(20_000));
+    let input = json!([{"type": "text", "text": task}, {"type": "image", "url": PNG_URL}]);
+    let played = app.play_with(json!({"threadId": thread, "input": input})).await;
+    // The count stays above the limit, and a second compaction would free nothing.
+    assert_eq!(column(&played.items_of("contextCompaction"), "/type").len(), 1);
+    let kept = world.user_messages()[0].to_string();
+    assert!(kept.contains("its last words") && kept.contains(PNG_URL) && kept.len() < 40_000);
+}

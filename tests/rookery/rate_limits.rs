@@ -46,3 +46,13 @@ async fn an_exhausted_quota_fails_at_once() {
     let limits = app.ok("account/rateLimits/read", json!({})).await;
     assert_like(&limits, json!({"rateLimits": {"limitId": "openai", "primary": null}}));
 }
+
+#[tokio::test]
+async fn a_model_that_is_barred_for_long_holds_up_no_other() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let [barred, other] = [app.thread().await, app.thread_with(json!({"model": "other"})).await];
+    app.begin(&barred, &[Step::say("no").failing([Fault::RetryAfter(429, Duration::from_secs(7200))])]).await;
+    assert_has(app.until("warning", json!({"threadId": barred})).await, "openai, for 71");
+    assert_eq!(app.play(&other, &[]).await.answer(), "done");
+}

@@ -22,6 +22,10 @@ impl Feed {
         hand_down(ward, self.audience.deciders().cloned().collect());
     }
 
+    pub fn has_guardian(&self) -> bool {
+        !self.audience.guests.is_empty()
+    }
+
     pub fn release(&mut self, thread: ThreadId) {
         let released = self.wards.extract_if(.., |ward| ward.upgrade().is_none_or(|ward| ward.id() == thread));
         released.filter_map(|ward| ward.upgrade()).for_each(|ward| hand_down(&ward, Vec::new()));

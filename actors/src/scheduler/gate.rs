@@ -10,13 +10,17 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use rookery_protocol::RateLimitSnapshot;
 use rookery_providers::Allowance;
 use tokio::{
     sync::{Notify, oneshot},
     time::{Instant, timeout_at},
 };
 
-use super::pacer::Pacer;
+use super::{
+    pacer::{LONGEST_WAIT, Pacer},
+    report,
+};
 
 /// Calls of one line go in the order in which they came.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,10 +46,15 @@ pub struct Gate {
     streaming: AtomicUsize,
 }
 
+/// With its model.
+type Waiting = (oneshot::Sender<Ticket>, Arc<str>);
+
 struct State {
     pacer: Pacer,
     /// The line whose turn it is comes first.
-    lines: VecDeque<(Line, VecDeque<oneshot::Sender<Ticket>>)>,
+    lines: VecDeque<(Line, VecDeque<Waiting>)>,
+    /// The model that was last refused, and how often since it was last served.
+    refused: Option<(Arc<str>, u32)>,
     has_usher: bool,
     allowance: Option<(SystemTime, Allowance)>,
 }
@@ -54,31 +63,50 @@ struct State {
 pub struct Ticket {
     gate: Arc<Gate>,
     sent: Instant,
-    is_answered: bool,
+    model: Arc<str>,
+    stage: Stage,
+}
+
+#[derive(PartialEq)]
+enum Stage {
+    Sent,
+    Streaming,
+    Refused,
 }
 
 impl Gate {
     pub fn new(provider: String) -> Self {
-        let state =
-            State { pacer: Pacer::new(Instant::now()), lines: VecDeque::new(), has_usher: false, allowance: None };
+        let state = State {
+            pacer: Pacer::new(Instant::now()),
+            lines: VecDeque::new(),
+            refused: None,
+            has_usher: false,
+            allowance: None,
+        };
         Self { provider, state: Mutex::new(state), changed: Notify::new(), streaming: AtomicUsize::new(0) }
     }
 
-    /// Dropping the receiver gives up the place in the line.
-    pub fn enter(self: &Arc<Self>, line: Line) -> Result<Ticket, oneshot::Receiver<Ticket>> {
-        let (mut state, now) = (self.state.lock(), Instant::now());
+    /// Dropping the future gives up the place in the line.
+    pub fn enter(self: &Arc<Self>, line: Line, model: &str) -> Result<Ticket, impl Future<Output = Ticket> + use<>> {
+        let (mut state, now, model) = (self.state.lock(), Instant::now(), Arc::<str>::from(model));
         if state.lines.is_empty() && state.pacer.admit(now, 1).is_ok() {
-            return Ok(self.ticket(now));
+            return Ok(self.ticket(now, model));
         }
         let (sender, receiver) = oneshot::channel();
         match state.lines.iter_mut().find(|(known, _)| *known == line) {
-            Some((_, calls)) => calls.push_back(sender),
-            None => state.lines.push_back((line, [sender].into())),
+            Some((_, calls)) => calls.push_back((sender, model)),
+            None => state.lines.push_back((line, [(sender, model)].into())),
         }
         if !std::mem::replace(&mut state.has_usher, true) {
             tokio::spawn(self.clone().usher());
         }
-        Err(receiver)
+        Err(async {
+            match receiver.await {
+                Ok(ticket) => ticket,
+                // The usher goes only with the runtime.
+                Err(_) => std::future::pending().await,
+            }
+        })
     }
 
     /// Runs for as long as calls wait.
@@ -96,30 +124,38 @@ impl Gate {
     fn next(self: &Arc<Self>) -> Result<(oneshot::Sender<Ticket>, Ticket), Option<Instant>> {
         let (State { pacer, lines, has_usher, .. }, now) = (&mut *self.state.lock(), Instant::now());
         lines.retain_mut(|(_, calls)| {
-            while calls.pop_front_if(|call| call.is_closed()).is_some() {}
+            while calls.pop_front_if(|(call, _)| call.is_closed()).is_some() {}
             !calls.is_empty()
         });
         *has_usher = !lines.is_empty();
         let waiting = lines.iter().map(|(_, calls)| calls.len()).sum();
         let (_, calls) = lines.front_mut().ok_or(None)?;
         pacer.admit(now, waiting)?;
-        let call = calls.pop_front().ok_or(None)?;
+        let (call, model) = calls.pop_front().ok_or(None)?;
         lines.rotate_left(1);
-        Ok((call, self.ticket(now)))
+        Ok((call, self.ticket(now, model)))
     }
 
-    fn ticket(self: &Arc<Self>, sent: Instant) -> Ticket {
+    fn ticket(self: &Arc<Self>, sent: Instant, model: Arc<str>) -> Ticket {
         self.streaming.fetch_add(1, Ordering::Relaxed);
-        Ticket { gate: self.clone(), sent, is_answered: false }
+        Ticket { gate: self.clone(), sent, model, stage: Stage::Sent }
     }
 
-    pub fn is_limited(&self) -> bool {
-        self.state.lock().pacer.is_limited(Instant::now())
+    /// If the provider's limit holds calls back, for how long it will at least.
+    pub fn holdup(&self) -> Option<Duration> {
+        self.state.lock().pacer.holdup(Instant::now())
+    }
+
+    pub fn is_stuck_on_other_than(&self, model: &str) -> bool {
+        let state = self.state.lock();
+        let is_long = || state.pacer.holdup(Instant::now()).is_some_and(|wait| wait > LONGEST_WAIT);
+        state.refused.as_ref().is_some_and(|(other, times)| **other != *model && (*times > 1 || is_long()))
     }
 
     /// The calls under way, and those that wait.
     pub fn load(&self) -> (usize, usize) {
-        let waiting = self.state.lock().lines.iter().flat_map(|(_, calls)| calls).filter(|it| !it.is_closed()).count();
+        let waiting =
+            self.state.lock().lines.iter().flat_map(|(_, calls)| calls).filter(|(call, _)| !call.is_closed()).count();
         (self.streaming.load(Ordering::Relaxed), waiting)
     }
 
@@ -130,33 +166,43 @@ impl Gate {
 }
 
 impl Ticket {
-    pub fn heard(&self, allowance: Allowance) {
+    /// Returns it as clients see it.
+    pub fn heard(&self, allowance: Allowance) -> RateLimitSnapshot {
         let mut state = self.gate.state.lock();
         state.pacer.heard(&allowance, self.sent, Instant::now());
         state.allowance = Some((SystemTime::now(), allowance));
+        report::snapshot(&self.gate.provider, state.allowance)
     }
 
     pub fn accepted(&mut self) {
-        self.answer(|pacer, sent| pacer.accepted(sent, Instant::now()));
+        let mut state = self.gate.state.lock();
+        state.pacer.accepted(self.sent, Instant::now());
+        state.refused.take_if(|(model, _)| *model == self.model);
+        self.stage = Stage::Streaming;
+        self.gate.changed.notify_one();
     }
 
     pub fn rate_limited(&mut self, retry_after: Option<Duration>) {
-        self.answer(|pacer, sent| pacer.refused(retry_after, sent, Instant::now()));
-    }
-
-    fn answer(&mut self, tell: impl FnOnce(&mut Pacer, Instant)) {
-        self.is_answered = true;
-        tell(&mut self.gate.state.lock().pacer, self.sent);
-        self.gate.changed.notify_one();
+        let mut state = self.gate.state.lock();
+        if state.pacer.refused(retry_after, self.stage == Stage::Streaming, self.sent, Instant::now()) {
+            let earlier = state.refused.take().filter(|(model, _)| *model == self.model).map_or(0, |(_, times)| times);
+            state.refused = Some((self.model.clone(), earlier + 1));
+        }
+        self.stage = Stage::Refused;
     }
 }
 
 impl Drop for Ticket {
     fn drop(&mut self) {
         self.gate.streaming.fetch_sub(1, Ordering::Relaxed);
-        if !self.is_answered {
-            self.answer(|pacer, sent| _ = pacer.forget(sent));
+        let mut state = self.gate.state.lock();
+        let has_crowd = !state.lines.is_empty();
+        match self.stage {
+            Stage::Sent => drop(state.pacer.forget(self.sent)),
+            Stage::Streaming => state.pacer.ended(has_crowd, Instant::now()),
+            Stage::Refused => {}
         }
+        self.gate.changed.notify_one();
     }
 }
 
@@ -170,12 +216,14 @@ mod tests {
         let line = |client, urgency| Line { client, urgency };
         let (mut tickets, mut crowd) = (Vec::new(), Vec::new());
         for _ in 0..100 {
-            gate.enter(line(1, Urgency::Background)).map_or_else(|place| crowd.push(place), |it| tickets.push(it));
+            gate.enter(line(1, Urgency::Background), "model")
+                .map_or_else(|place| crowd.push(place), |it| tickets.push(it));
         }
-        let people = [line(1, Urgency::Opening), line(2, Urgency::Background)].map(|it| gate.enter(it).err().unwrap());
+        let people =
+            [line(1, Urgency::Opening), line(2, Urgency::Background)].map(|it| gate.enter(it, "model").err().unwrap());
         tickets.clear();
         for person in people {
-            tickets.push(person.await.unwrap());
+            tickets.push(person.await);
         }
         assert!(gate.load().1 > 90, "{:?}", gate.load());
         crowd.clear();

@@ -5,6 +5,7 @@ mod pacer;
 mod report;
 #[cfg(test)]
 mod simulation;
+mod streams;
 
 use std::{
     collections::{BTreeMap, HashMap},
@@ -25,10 +26,12 @@ const MAX_IDLE_GATES: usize = 256;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
+/// The account, and the model if the gate is for that alone.
+type GateKey = (u64, Option<u64>);
+
 pub struct Scheduler {
     turns: Arc<Semaphore>,
-    /// By a hash of the address and the account, so that no key outlives its connection here.
-    gates: Mutex<HashMap<u64, Arc<Gate>>>,
+    gates: Mutex<HashMap<GateKey, Arc<Gate>>>,
     hasher: RandomState,
 }
 
@@ -44,17 +47,30 @@ impl Scheduler {
         self.turns.clone().try_acquire_owned().map_err(full)
     }
 
-    pub fn gate(&self, endpoint: &Endpoint) -> Arc<Gate> {
-        let mut gates = self.gates.lock();
+    /// Many limits are for one model. While one keeps being refused, another gets a gate of its own.
+    pub fn gate(&self, endpoint: &Endpoint, model: &str) -> Arc<Gate> {
+        let (account, mut gates) = (self.account(endpoint), self.gates.lock());
         if gates.len() > MAX_IDLE_GATES {
             gates.retain(|_, gate| Arc::strong_count(gate) > 1);
         }
-        let account = self.hasher.hash_one((&endpoint.base_url, endpoint.account_id(), &endpoint.headers));
-        gates.entry(account).or_insert_with(|| Arc::new(Gate::new(endpoint.provider.clone()))).clone()
+        let (shared, own) = ((account, None), (account, Some(self.hasher.hash_one(model))));
+        let is_apart =
+            gates.contains_key(&own) || gates.get(&shared).is_some_and(|gate| gate.is_stuck_on_other_than(model));
+        gates
+            .entry(if is_apart { own } else { shared })
+            .or_insert_with(|| Arc::new(Gate::new(endpoint.provider.clone())))
+            .clone()
     }
 
     pub fn rate_limits(&self, endpoint: &Endpoint) -> RateLimitSnapshot {
-        report::snapshot(&endpoint.provider, self.gate(endpoint).allowance())
+        let (account, gates) = (self.account(endpoint), self.gates.lock());
+        let heard = gates.iter().filter(|((owner, _), _)| *owner == account).filter_map(|(_, gate)| gate.allowance());
+        report::snapshot(&endpoint.provider, heard.max_by_key(|(at, _)| *at))
+    }
+
+    /// A hash, so that no key outlives its connection here.
+    fn account(&self, endpoint: &Endpoint) -> u64 {
+        self.hasher.hash_one((&endpoint.base_url, endpoint.account_id(), &endpoint.headers))
     }
 
     pub fn running_turns(&self) -> usize {

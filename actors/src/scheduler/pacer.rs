@@ -1,8 +1,9 @@
 //! When the next call may go to one provider under one key. This is pure: the time comes in as an argument.
 //!
-//! Four rules hold a call back:
+//! Five rules hold a call back:
 //! - the one wait that all calls share after a refusal;
 //! - a limit on calls that have had no answer yet, which grows with each yes, so that a crowd meets few refusals;
+//! - a limit on open [streams](super::streams), if those are what it counts;
 //! - what the provider's headers say is left;
 //! - a pace, learnt from refusals where the headers do not explain them, which is now and then tried faster.
 
@@ -10,6 +11,8 @@ use std::{collections::VecDeque, time::Duration};
 
 use rookery_providers::{Allowance, Window};
 use tokio::time::Instant;
+
+use super::streams::Streams;
 
 /// Refusals come quickly, so a call that has had no answer for this long counts as taken.
 const PRESUMED_TAKEN: Duration = Duration::from_millis(500);
@@ -19,7 +22,7 @@ const REMEMBERED_CALLS: usize = 4096;
 /// Fewer calls than this need no pace, since the shared wait is enough for them.
 const CROWD: usize = 5;
 const FIRST_WAIT: Duration = Duration::from_secs(1);
-const LONGEST_WAIT: Duration = Duration::from_secs(60);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// A window that takes longer to reset most likely refills bit by bit.
 const SHORT_RESET: Duration = Duration::from_secs(5);
 
@@ -29,6 +32,11 @@ pub struct Pacer {
     /// Refusals of calls that were sent before this are no news.
     last_refusal: Option<Instant>,
     refusals_in_a_row: u32,
+    /// The same, but reset only when a call ends well: a stream that has begun may still bring a refusal.
+    refusals_since_success: u32,
+    /// The provider named no wait, so the end of a stream may end it.
+    is_guessing: bool,
+    streams: Streams,
     /// When the calls were sent that have had no answer, oldest first.
     unanswered: VecDeque<Instant>,
     /// About when the provider got each call that it took, oldest first.
@@ -68,6 +76,9 @@ impl Pacer {
             resumes: now,
             last_refusal: None,
             refusals_in_a_row: 0,
+            refusals_since_success: 0,
+            is_guessing: false,
+            streams: Streams::default(),
             unanswered,
             taken,
             ramp_start: now,
@@ -86,12 +97,15 @@ impl Pacer {
             return Err(self.resumes);
         }
         if self.unanswered.is_empty() && self.taken_since(self.resumes) == 0 && waiting < CROWD {
-            self.pace.take_if(|pace| pace.taken == 0 && pace.fallback.is_none() && pace.burst < CROWD);
+            self.pace.take_if(|pace| pace.taken == 0 && pace.fallback.is_none());
         }
         if let Some(spent) = self.credit.take_if(|credit| credit.renews <= now).filter(|credit| credit.renews_to > 0) {
             self.credit = Some(Credit { heard: now, remaining: spent.renews_to, renews: now + RECENT, renews_to: 0 });
         }
         let next_answer = self.unanswered.front().map(|sent| *sent + PRESUMED_TAKEN);
+        if !self.streams.has_room(self.unanswered.len()) {
+            return Err(next_answer.unwrap_or(now + LONGEST_WAIT));
+        }
         match &self.credit {
             Some(credit) if self.unanswered.len() >= credit.remaining => {
                 return Err(next_answer.map_or(credit.renews, |answer| answer.min(credit.renews)));
@@ -110,15 +124,18 @@ impl Pacer {
         Ok(())
     }
 
-    /// Whether calls are held back by the provider's limit, and not only until some have had their answer.
-    pub fn is_limited(&self, now: Instant) -> bool {
-        now < self.resumes || self.pace.is_some() || self.credit.as_ref().is_some_and(|credit| credit.remaining == 0)
+    /// If calls are held back by the provider's limit, and not only until some have their answer: for how long at least.
+    pub fn holdup(&self, now: Instant) -> Option<Duration> {
+        let spent = self.credit.as_ref().filter(|credit| credit.remaining == 0).map(|credit| credit.renews);
+        let wait = spent.map_or(self.resumes, |renews| renews.max(self.resumes)).saturating_duration_since(now);
+        (!wait.is_zero() || self.pace.is_some() || self.streams.is_limited()).then_some(wait)
     }
 
     pub fn heard(&mut self, allowance: &Allowance, sent: Instant, now: Instant) {
         if let Some(Window { limit, remaining, resets_in }) = allowance.requests {
             let (reset, limit) = (resets_in.unwrap_or(FIRST_WAIT), limit.unwrap_or(1).clamp(1, u32::MAX.into()) as u32);
-            let (wait, renews_to) = if reset > SHORT_RESET { (reset / limit, 1) } else { (reset, limit as usize) };
+            let (wait, renews_to) =
+                if reset > SHORT_RESET { ((reset / limit).min(LONGEST_WAIT), 1) } else { (reset, limit as usize) };
             let renews_to = renews_to.max(remaining as usize);
             // Answers to calls that overlapped may come in any order, and the lowest count is the latest.
             if self.credit.as_ref().is_none_or(|known| known.heard <= sent || remaining as usize <= known.remaining) {
@@ -136,14 +153,29 @@ impl Pacer {
         if self.last_refusal.is_none_or(|refusal| refusal < sent) {
             self.refusals_in_a_row = 0;
         }
+        self.streams.opened();
         if self.forget(sent) {
             // The provider had it by now at the latest. A slow answer must not stretch the period much.
             self.take(now.min(sent + self.pace.map_or(FIRST_WAIT, |pace| pace.period) / 4), now);
         }
     }
 
-    pub fn refused(&mut self, retry_after: Option<Duration>, sent: Instant, now: Instant) {
+    /// A call that was accepted has ended, and not by a refusal.
+    pub fn ended(&mut self, has_crowd: bool, now: Instant) {
+        if self.is_guessing && self.streams.is_limited() {
+            self.resumes = self.resumes.min(now);
+        }
+        self.refusals_since_success = 0;
+        self.streams.closed(has_crowd);
+    }
+
+    /// Returns whether that is news.
+    pub fn refused(&mut self, retry_after: Option<Duration>, in_stream: bool, sent: Instant, now: Instant) -> bool {
         self.forget(sent);
+        if in_stream {
+            self.streams.closed(true);
+            self.refusals_in_a_row = self.refusals_since_success;
+        }
         let is_news = self.last_refusal.is_none_or(|refusal| refusal < sent);
         let backoff = FIRST_WAIT.saturating_mul(2u32.saturating_pow(self.refusals_in_a_row)).min(LONGEST_WAIT);
         // A provider that keeps refusing after the waits that it names is not asked ever faster.
@@ -151,14 +183,17 @@ impl Pacer {
         let wait = retry_after.map_or(backoff, |wait| wait.max(floor));
         if is_news {
             if self.credit.as_ref().is_none_or(|credit| credit.remaining > 0) {
-                self.pace = self.slower_pace(wait, now);
+                let is_about_streams = !in_stream && self.streams.refused(self.refusals_in_a_row > 0);
+                self.pace = if is_about_streams { None } else { self.slower_pace(wait, now) };
             }
+            (self.refusals_since_success, self.is_guessing) = (self.refusals_since_success + 1, retry_after.is_none());
             (self.last_refusal, self.refusals_in_a_row) = (Some(now), self.refusals_in_a_row + 1);
         }
         if is_news || retry_after.is_some() {
             self.resumes = self.resumes.max(now + wait);
             self.ramp_start = self.resumes;
         }
+        is_news
     }
 
     /// For a call that failed in another way, or was given up. Returns whether it was still unanswered.

@@ -70,10 +70,11 @@ fn run(limit: Limit, hint: Hint, calls: usize, latency: u64) -> (u64, usize) {
             }
             if is_taken {
                 pacer.accepted(at(sent), at(now));
+                pacer.ended(true, at(now));
                 continue;
             }
             let wait = if hint == Hint::Exact { exact } else { Duration::from_secs(1) };
-            pacer.refused((hint != Hint::Nothing).then_some(wait), at(sent), at(now));
+            pacer.refused((hint != Hint::Nothing).then_some(wait), false, at(sent), at(now));
             (waiting, refused) = (waiting + 1, refused + 1);
         }
         while waiting > 0 && pacer.admit(at(now), waiting).is_ok() {
@@ -127,10 +128,52 @@ fn a_lone_caller_is_held_only_by_the_wait_itself() {
     for second in [0, 1] {
         pacer.admit(at(second), 1).unwrap();
     }
-    pacer.refused(Some(Duration::from_secs(60)), at(1), at(1));
+    pacer.refused(Some(Duration::from_secs(60)), false, at(1), at(1));
     assert_eq!(pacer.admit(at(2), 1), Err(at(61)));
     for second in 61..70 {
         pacer.admit(at(second), 1).unwrap();
         pacer.accepted(at(second), at(second));
     }
+}
+
+#[test]
+fn a_limit_on_open_streams_is_learnt() {
+    const STREAM_MS: u64 = 8000;
+    for (streams, retry_after) in [(2, None), (10, None), (10, Some(Duration::from_secs(1)))] {
+        let start = Instant::now();
+        let at = |ms| start + Duration::from_millis(ms);
+        let (mut pacer, mut ends, mut waiting, mut refused, mut now) =
+            (Pacer::new(start), VecDeque::new(), 10 * streams, 0, 0);
+        while waiting > 0 {
+            now += 10;
+            while ends.pop_front_if(|end| *end <= now).is_some() {
+                pacer.ended(true, at(now));
+            }
+            match pacer.admit(at(now), waiting) {
+                Ok(()) if ends.len() < streams => {
+                    pacer.accepted(at(now), at(now));
+                    ends.push_back(now + STREAM_MS);
+                    waiting -= 1;
+                }
+                Ok(()) => refused += usize::from(pacer.refused(retry_after, false, at(now), at(now))),
+                Err(_) => {}
+            }
+        }
+        assert!(now < 10 * STREAM_MS && refused <= 12, "{streams} streams: {now} ms, {refused} refused");
+    }
+}
+
+#[test]
+fn refusals_inside_streams_are_backed_off_from() {
+    let mut now = Instant::now();
+    let (mut pacer, start) = (Pacer::new(now), now);
+    for _ in 0..20 {
+        now += Duration::from_millis(1);
+        while let Err(later) = pacer.admit(now, 1) {
+            now = later + Duration::from_millis(1);
+        }
+        pacer.accepted(now, now);
+        pacer.refused(Some(Duration::from_millis(5)), true, now, now);
+    }
+    assert!(now - start > Duration::from_secs(10), "{:?}", now - start);
 }

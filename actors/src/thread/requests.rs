@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use rookery_config::Config;
 use rookery_domain::{
-    Phase, Settings, StopReason, TurnId,
+    Event, Phase, Settings, StopReason, TurnId,
     machine::{self, Input},
     wire,
 };
@@ -127,11 +127,19 @@ impl Thread {
             },
         };
         let decision = self.decide(input).map_err(rpc::Error::invalid)?;
-        let turn = decision.state.turn.as_ref().ok_or_else(|| rpc::Error::internal("the input started no turn"))?;
-        if let Some(cause) = lacks_access.filter(|_| parked == Some(turn.id)) {
+        // A turn whose budget is spent has ended already.
+        let ended = || {
+            decision.records.iter().rev().find_map(|record| match record.event {
+                Event::TurnEnded { started_at, .. } => Some((record.turn?, started_at)),
+                _ => None,
+            })
+        };
+        let turn = decision.state.turn.as_ref().map(|turn| (turn.id, turn.started_at)).or_else(ended);
+        let (id, started_at) = turn.ok_or_else(|| rpc::Error::internal("the input started no turn"))?;
+        if let Some(cause) = lacks_access.filter(|_| parked == Some(id)) {
             return Err(rpc::Error::invalid(format!("the thread's turn stays parked: {cause}")));
         }
-        let turn = wire::running_turn(turn.id, turn.started_at);
+        let turn = wire::running_turn(id, started_at);
         let committed = self.commit(decision).await?;
         answer(self, turn);
         self.wakes_wards = (!was_busy).then_some(config);

@@ -1,13 +1,16 @@
 //! Having a model summarise a thread's history.
 
 use rookery_domain::{
-    Compacting, Entry, ErrorKind, Output, Sieve, Text, Usage, UserContent, digest,
+    BYTES_PER_TOKEN, Channel, Compacting, Entry, ErrorKind, Output, Sieve, Text, Usage, UserContent, digest,
     machine::Input,
     prompt::{self, head_and_tail},
 };
 use rookery_providers::{Failure, StreamEvent, Transcript};
 
-use super::{Job, ModelCall, Parent, model::unreadable};
+use super::{
+    Job, ModelCall, Parent,
+    model::{note_refusal, unreadable},
+};
 use crate::transcripts;
 
 /// How much of the user's latest messages is kept word for word, at most.
@@ -40,7 +43,7 @@ impl Compact {
         };
         let (sieve, text) = parent.services.read(read).await.map_err(unreadable)?;
 
-        // The history as it is hits the prompt cache. One that is too long is sent as a digest, which is halved until it fits.
+        // The history as it is hits the prompt cache. One that is too long goes as a digest, halved until it fits.
         let mut whole = self.call.history(parent).await?;
         let mut room = whole.weight();
         let wish = self.prompt.as_deref().unwrap_or(prompt::SUMMARISE);
@@ -61,24 +64,39 @@ impl Compact {
                 answer => break answer?,
             }
         };
-        let room = (room / 8).clamp(SMALLEST_DIGEST_BYTES, KEPT_BYTES);
+        let room = (room / 4).clamp(SMALLEST_DIGEST_BYTES, KEPT_BYTES);
         // A model that only calls a tool has said nothing, and the thread must still go on.
         let summary = if summary.trim().is_empty() { head_and_tail(&text, room) } else { summary };
         let compaction = Box::new(sieve.finish(self.compacting.through, summary.into(), room));
-        Ok(Input::Compacted { attempt: self.call.attempt, compaction, usage })
+
+        let (log, mut left) = (parent.loaded.log.clone(), self.call.transcript.empty());
+        let weigh = move || {
+            transcripts::replay_kept(&log.history()?, &compaction, &mut |_| {}, &mut |entry| left.push(&entry))?;
+            Ok((compaction, (left.weight() / BYTES_PER_TOKEN) as u64))
+        };
+        let (compaction, context) = parent.services.read(weigh).await.map_err(unreadable)?;
+        Ok(Input::Compacted { attempt: self.call.attempt, compaction, usage, context })
     }
 
     async fn ask(&self, parent: &Parent, transcript: Transcript) -> Result<(String, Option<Usage>), Failure> {
         let mut ticket = self.call.admission(parent).await;
         let mut stream = self.call.send(parent, transcript, &mut ticket).await?;
-        let mut summary = Vec::new();
-        loop {
-            match stream.next().await.inspect_err(|failure| super::model::note_refusal(&mut ticket, failure))? {
-                StreamEvent::Output(Output::Message(message)) => summary.push(message.text.to_string()),
-                StreamEvent::Finished(usage) => return Ok((summary.join("\n\n"), self.call.priced(usage))),
-                _ => {}
+        let (mut whole, mut unfinished) = (Vec::new(), String::new());
+        let usage = loop {
+            match stream.next().await.inspect_err(|failure| note_refusal(&mut ticket, failure)) {
+                Ok(StreamEvent::Delta { channel: Channel::Message, text, .. }) => unfinished += &text,
+                Ok(StreamEvent::Output(Output::Message(message))) => {
+                    whole.push(message.text.to_string());
+                    unfinished.clear();
+                }
+                Ok(StreamEvent::Finished(usage)) => break usage,
+                Ok(_) => {}
+                // Notes that ran into the limit on output would do so every time.
+                Err(failure) if !failure.retryable && failure.error.kind == ErrorKind::Other => break None,
+                Err(failure) => return Err(failure),
             }
-        }
+        };
+        Ok((whole.join("\n\n") + &unfinished, self.call.priced(usage)))
     }
 }
 

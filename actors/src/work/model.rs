@@ -1,12 +1,14 @@
 //! One attempt at a model call. Its deltas go straight to the feed, and its finished items to the thread.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use rookery_domain::{
-    AgentMessage, Attempt, Endpoint, ErrorKind, Json, Output, Prices, Reasoning, Settings, ThreadId, TurnError, Usage,
+    AgentMessage, Attempt, BYTES_PER_TOKEN, Endpoint, ErrorKind, Json, Output, Prices, Reasoning, Settings, ThreadId,
+    TurnError, Usage,
     machine::{Input, Progress, Streamed},
 };
 use rookery_persistence::Error;
+use rookery_protocol::{Notification, RateLimitsResponse};
 use rookery_providers::{Call, Failure, ModelStream, StreamEvent, Transcript};
 use tokio::{
     sync::oneshot,
@@ -26,6 +28,8 @@ use crate::{
 const HOLD: Duration = Duration::from_millis(20);
 /// A turn that waits longer than this for a rate limit says so.
 const SILENT_WAIT: Duration = Duration::from_secs(1);
+/// The failure before it has been reported already.
+const SILENT_BACKOFF: Duration = Duration::from_secs(30);
 
 pub struct ModelCall {
     pub attempt: Attempt,
@@ -45,14 +49,14 @@ impl Job for ModelCall {
         // Boxed, so that what sending takes is not held while the response streams.
         let sending = Box::pin(async {
             let mut ticket = self.admission(parent).await;
-            let stream = self.send(parent, self.history(parent).await?, &mut ticket).await?;
-            Ok((stream, ticket))
+            let history = self.history(parent).await?;
+            Ok((history.weight(), self.send(parent, history, &mut ticket).await?, ticket))
         });
-        let (mut stream, mut ticket) = match sending.await {
+        let (bytes, mut stream, mut ticket) = match sending.await {
             Ok(sent) => sent,
             Err(failure) => return self.failure_report()(failure),
         };
-        let response = Response { parent, call: &self, held: Vec::new(), due: None };
+        let response = Response { parent, call: &self, bytes, held: Vec::new(), due: None };
         let outcome = response.follow(&mut stream).await;
         outcome.inspect_err(|failure| note_refusal(&mut ticket, failure)).unwrap_or_else(self.failure_report())
     }
@@ -69,35 +73,31 @@ impl ModelCall {
     }
 
     pub(super) async fn admission(&self, parent: &Parent) -> Ticket {
+        if self.after > SILENT_BACKOFF {
+            self.warn_of_wait(parent, "another try at", self.after);
+        }
         if !self.after.is_zero() {
             sleep(self.after).await;
         }
-        let gate = parent.services.scheduler.gate(&self.endpoint);
-        let mut has_warned = false;
+        let gate = parent.services.scheduler.gate(&self.endpoint, &self.settings.model);
+        let mut place = match gate.enter(self.line, &self.settings.model) {
+            Ok(ticket) => return ticket,
+            Err(place) => pin!(place),
+        };
         loop {
-            let mut place = match gate.enter(self.line) {
-                Ok(ticket) => return ticket,
-                Err(place) => place,
-            };
-            let called = loop {
-                match timeout(SILENT_WAIT, &mut place).await {
-                    Ok(called) => break called,
-                    Err(_) if has_warned => break (&mut place).await,
-                    Err(_) if gate.is_limited() => {
-                        has_warned = true;
-                        parent
-                            .loaded
-                            .feed
-                            .lock()
-                            .warn(format!("The turn waits for the rate limit of {}.", self.endpoint.provider));
-                    }
-                    Err(_) => {}
-                }
-            };
-            if let Ok(ticket) = called {
+            if let Ok(ticket) = timeout(SILENT_WAIT, &mut place).await {
                 return ticket;
             }
+            if let Some(wait) = gate.holdup() {
+                self.warn_of_wait(parent, "the rate limit of", wait);
+                return place.await;
+            }
         }
+    }
+
+    fn warn_of_wait(&self, parent: &Parent, cause: &str, wait: Duration) {
+        let time = (wait.as_secs() > 0).then(|| format!(", for {} s at least", wait.as_secs())).unwrap_or_default();
+        parent.loaded.feed.lock().warn(format!("The turn waits for {cause} {}{time}.", self.endpoint.provider));
     }
 
     pub(super) async fn history(&self, parent: &Parent) -> Result<Transcript, Failure> {
@@ -116,7 +116,14 @@ impl ModelCall {
             transcript,
             output_schema: self.output_schema.as_ref(),
             cache_key: self.cache_key,
-            heard: &|allowance| ticket.heard(allowance),
+            heard: &|allowance| {
+                let rate_limits = ticket.heard(allowance);
+                parent
+                    .loaded
+                    .feed
+                    .lock()
+                    .notify(&Notification::RateLimitsUpdated(Box::new(RateLimitsResponse { rate_limits })));
+            },
         };
         let stream = parent.services.providers.stream(call).await;
         stream.inspect(|_| ticket.accepted()).inspect_err(|failure| note_refusal(ticket, failure))
@@ -144,6 +151,8 @@ pub(super) fn unreadable(error: Error) -> Failure {
 struct Response<'a> {
     parent: &'a Parent,
     call: &'a ModelCall,
+    /// Of the request and the response so far, in case the provider counts no tokens.
+    bytes: usize,
     /// Finished outputs that the thread has not been given.
     held: Vec<Streamed>,
     /// When clients must hear that one of those is complete. They see nothing of a call before the response ends.
@@ -171,9 +180,13 @@ impl Response<'_> {
                 }
                 StreamEvent::Delta { id, channel, text } => {
                     self.parent.loaded.feed.lock().extend(id, channel, &text);
+                    self.bytes += text.len();
                     faults::pass(self.parent.loaded.id(), Place::Model);
                 }
                 StreamEvent::Output(output) => self.hold(output),
+                StreamEvent::Finished(None) => {
+                    return Ok(self.report(Progress::Uncounted((self.bytes / BYTES_PER_TOKEN) as u64)));
+                }
                 StreamEvent::Finished(usage) => return Ok(self.report(Progress::Finished(self.call.priced(usage)))),
             }
         }

@@ -1,7 +1,7 @@
 //! When a turn has its history summarised: on request, near the end of the window, and after an overflow.
 
 use super::{Draft, Refusal};
-use crate::{Compacting, Compaction, Event, ItemId, TurnId, Usage};
+use crate::{Compacting, Compaction, Event, ItemId, Spend, TurnId, Usage};
 
 impl Draft<'_> {
     /// A running turn does it before its next model call. Otherwise it is a turn of its own.
@@ -11,6 +11,9 @@ impl Draft<'_> {
         }
         self.expire();
         let is_new = self.state().turn.is_none();
+        if is_new && self.state().context == 0 && self.state().usage == Usage::default() {
+            return Err(Refusal::NothingToCompact);
+        }
         if is_new {
             self.push(Some(id), Event::TurnStarted { output_schema: None });
         }
@@ -26,8 +29,10 @@ impl Draft<'_> {
     pub(super) fn is_compaction_due(&self) -> bool {
         let window = self.state().settings.context_window.or(self.facts.context_window);
         let limit = window.map(|window| window / 10 * 9).into_iter().chain(self.facts.compact_at).min();
+        // Where a compaction leaves nearly as much as the limit, another is worth it only after real growth.
+        let least = self.state().least_context;
         self.state().turn.as_ref().is_some_and(|turn| turn.wants_compaction)
-            || limit.is_some_and(|limit| self.state().context >= limit.max(1))
+            || limit.is_some_and(|limit| self.state().context >= limit.max(least + least / 4).max(1))
     }
 
     pub(super) fn start_compaction(&mut self, overflowed: bool) {
@@ -42,9 +47,9 @@ impl Draft<'_> {
         self.emit_in_turn(Event::CompactionStarted { item: ItemId::from_bytes(item), overflowed });
     }
 
-    pub(super) fn compacted(&mut self, compaction: Box<Compaction>, usage: Option<Usage>) {
+    pub(super) fn compacted(&mut self, compaction: Box<Compaction>, usage: Option<Usage>, context: u64) {
         if let Some(usage) = usage {
-            let spend = self.spend(usage);
+            let spend = Spend { context, ..self.spend(usage) };
             self.emit_in_turn(Event::Spent(spend));
         }
         self.end_compaction(Some(compaction));

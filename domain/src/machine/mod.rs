@@ -70,7 +70,7 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
         Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
         Input::PatchPlanned { item, plan, .. } => draft.patch_planned(item, plan),
-        Input::Compacted { compaction, usage, .. } => draft.compacted(compaction, usage),
+        Input::Compacted { compaction, usage, context, .. } => draft.compacted(compaction, usage, context),
         Input::FilesBefore { files, .. } => draft.files_recorded(files),
         Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
         Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
@@ -121,6 +121,8 @@ pub enum Input {
         attempt: Attempt,
         compaction: Box<Compaction>,
         usage: Option<Usage>,
+        /// About how many tokens are left.
+        context: u64,
     },
     /// The caller gives this once [`time_left`] is zero.
     OutOfTime {
@@ -210,6 +212,8 @@ pub struct Streamed {
 pub enum Progress {
     Streaming,
     Finished(Option<Usage>),
+    /// It has finished, and the provider counted no tokens. This is an estimate of them.
+    Uncounted(u64),
 }
 
 /// What the world looks like at the moment of a decision.
@@ -286,6 +290,8 @@ pub enum Refusal {
     InUse(&'static str),
     #[error("{0} messages already wait for this turn: let it take them first")]
     TooMuchInput(usize),
+    #[error("the thread has no conversation to compact yet")]
+    NothingToCompact,
 }
 
 /// A decision in the making. Each event is applied as it is emitted, so that later steps see it.

@@ -34,6 +34,9 @@ impl Draft<'_> {
 
     /// Counts a model call. If a budget allows none, ends the turn and returns false.
     pub(super) fn pay_for_call(&mut self) -> bool {
+        if self.state().turn.as_ref().is_some_and(|turn| turn.is_paid) {
+            return true;
+        }
         let is_stopped = self.stop_if_spent(Vec::new());
         if !is_stopped {
             self.meter(Meter { calls: 1, ..Meter::default() }, self.facts.now);

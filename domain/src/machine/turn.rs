@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Draft, Effect, Progress, Refusal, Streamed, expect_turn};
 use crate::{
-    Budget, Ending, ErrorKind, Event, Json, Meter, Millis, Outcome, Output, Phase, Settings, Stage, StopReason,
-    TurnError, TurnId, UserMessage,
+    BYTES_PER_TOKEN, Budget, Ending, ErrorKind, Event, Json, Meter, Millis, Outcome, Output, Phase, Settings, Stage,
+    StopReason, TurnError, TurnId, UserMessage,
 };
 
 const MAX_QUEUED_INPUT: usize = 256;
@@ -55,14 +55,30 @@ impl Draft<'_> {
 
     pub(super) fn model_output(&mut self, outputs: Vec<Streamed>, progress: Progress) {
         self.log_outputs(outputs);
-        let Progress::Finished(usage) = progress else { return };
+        let usage = match progress {
+            Progress::Streaming => return,
+            Progress::Finished(usage) => usage,
+            Progress::Uncounted(tokens) => {
+                self.meter(Meter { tokens, ..Meter::default() }, self.facts.now);
+                self.emit_in_turn(Event::Estimated(tokens));
+                None
+            }
+        };
         let spend = usage.map(|usage| self.spend(usage));
         self.emit_in_turn(Event::ModelFinished(spend));
         self.advance();
     }
 
     pub(super) fn model_failed(&mut self, partial: Vec<Streamed>, error: TurnError, retry_in: Option<Duration>) {
+        let bytes =
+            |streamed: &Streamed| if let Output::Message(message) = &streamed.output { message.text.len() } else { 0 };
+        let (has_begun, written) =
+            (!partial.is_empty(), (partial.iter().map(bytes).sum::<usize>() / BYTES_PER_TOKEN) as u64);
         self.log_outputs(partial);
+        if has_begun {
+            // The provider charges for it, and has not said how much.
+            self.meter(Meter { tokens: self.state().context + written, ..Meter::default() }, self.facts.now);
+        }
         let can_shrink = self.state().turn.as_ref().is_some_and(|turn| !turn.is_compact && turn.compacting.is_none());
         let compacts = can_shrink && error.kind == ErrorKind::ContextWindowExceeded;
         self.emit_in_turn(Event::ModelFailed { error: error.clone(), will_retry: compacts || retry_in.is_some() });

@@ -176,5 +176,5 @@ pub fn head_and_tail(text: &str, limit: usize) -> String {
     }
     let head = &text[..text.floor_char_boundary(limit / 2)];
     let tail = &text[text.ceil_char_boundary(text.len() - limit / 2)..];
-    format!("{head}\n[... the middle of the output is left out ...]\n{tail}")
+    format!("{head}\n[... the middle is left out ...]\n{tail}")
 }

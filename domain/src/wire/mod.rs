@@ -41,7 +41,13 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
         (Event::ModelFinished(Some(spend)) | Event::Spent(spend), Some(turn_id)) => {
             let token_usage = ThreadTokenUsage {
                 total: spend.total.into(),
-                last: spend.last.into(),
+                // Clients take the last call's tokens for the size of the context.
+                last: if let Event::Spent(_) = record.event {
+                    Usage { input: spend.context, ..Usage::default() }
+                } else {
+                    spend.last
+                }
+                .into(),
                 model_context_window: spend.context_window,
             };
             Notification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage, seq })

@@ -125,7 +125,7 @@ impl Run {
                 let settings = Settings { approval: *approval, ..usual() };
                 self.rig.send(Input::Configure { settings, prompts: Prompts::default() });
             }
-            Move::Compact => self.rig.send(Input::Compact { turn: TurnId::generate() }),
+            Move::Compact => drop(self.rig.try_send(Input::Compact { turn: TurnId::generate() })),
             Move::LongWait => self.rig.now += CONTINUE_WITHIN_MS,
         }
         self.collect_work();

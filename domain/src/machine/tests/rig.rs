@@ -362,5 +362,5 @@ pub fn exited(output: &str) -> Outcome {
 
 pub fn compacted(attempt: Attempt, compacting: Compacting) -> Input {
     let compaction = Box::new(Sieve::default().finish(compacting.through, "notes".into(), 0));
-    Input::Compacted { attempt, compaction, usage: Some(USAGE) }
+    Input::Compacted { attempt, compaction, usage: Some(USAGE), context: 1 }
 }

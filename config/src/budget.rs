@@ -57,5 +57,10 @@ fn prices(table: &Lookup) -> Result<Prices, ConfigError> {
         price.filter(|price| price.is_finite() && *price >= 0.0).ok_or_else(|| table.get(key).wrong(EXPECTED))
     };
     let input = price("input", None)?;
-    Ok(Prices { input, cached_input: price("cached_input", Some(input))?, output: price("output", None)? })
+    Ok(Prices {
+        input,
+        cached_input: price("cached_input", Some(input))?,
+        cache_write: price("cache_write", Some(input * 1.25))?,
+        output: price("output", None)?,
+    })
 }

@@ -112,6 +112,16 @@ impl Config {
         all
     }
 
+    /// Where a thread on `current` goes for another vendor's model. Only a vendor's own preset is left for that: a
+    /// gateway may serve any model, and a local server's threads must stay local.
+    pub fn vendor_for(&self, current: &str, model: &str) -> Option<&'static str> {
+        let is_vendor = |preset: &Preset| !preset.model_prefixes.is_empty() && !preset.serves(model);
+        let may_leave = self.named.provider.is_none() && Preset::named(current).is_some_and(is_vendor);
+        self.preset_for(may_leave.then_some(model)).filter(|id| {
+            may_leave && self.endpoint(id).is_ok() && Preset::named(id).is_some_and(|preset| preset.serves(model))
+        })
+    }
+
     fn preset_for(&self, model: Option<&str>) -> Option<&'static str> {
         let serves = |preset: &Preset| model.is_some_and(|model| preset.serves(model));
         let openai = self.endpoint(OPENAI);

@@ -47,6 +47,7 @@ struct Cap {
 pub struct Prices {
     pub input: f64,
     pub cached_input: f64,
+    pub cache_write: f64,
     pub output: f64,
 }
 
@@ -119,8 +120,9 @@ impl Caps {
 impl Prices {
     /// The provider's own figure stands, if it gave one.
     pub fn apply(&self, usage: Usage) -> Usage {
-        let fresh = usage.input.saturating_sub(usage.cached) as f64 * self.input;
-        let millionths = fresh + usage.cached as f64 * self.cached_input + usage.output as f64 * self.output;
+        let fresh = usage.input.saturating_sub(usage.cached).saturating_sub(usage.written) as f64 * self.input;
+        let cached = usage.cached as f64 * self.cached_input + usage.written as f64 * self.cache_write;
+        let millionths = fresh + cached + usage.output as f64 * self.output;
         Usage { cost: if usage.cost > 0 { usage.cost } else { (millionths * 1000.0).round() as u64 }, ..usage }
     }
 }

@@ -158,11 +158,14 @@ pub enum Channel {
     CommandOutput,
 }
 
-/// Tokens. `cached` is part of `input`, and `reasoning` part of `output`.
+/// Tokens. `cached` and `written` are part of `input`, and `reasoning` part of `output`.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,
     pub cached: u64,
+    /// Written to the cache, where the provider charges for that.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub written: u64,
     pub output: u64,
     pub reasoning: u64,
     /// In billionths of a US dollar. Zero if no price is known.
@@ -181,6 +184,7 @@ impl Add for Usage {
         Self {
             input: self.input.saturating_add(other.input),
             cached: self.cached.saturating_add(other.cached),
+            written: self.written.saturating_add(other.written),
             output: self.output.saturating_add(other.output),
             reasoning: self.reasoning.saturating_add(other.reasoning),
             cost: self.cost.saturating_add(other.cost),

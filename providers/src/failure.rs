@@ -23,6 +23,9 @@ const NO_CREDIT: &[&str] = &[
     "specified api usage limit",
     "credits are depleted",
     "models-per-day",
+    "budget has been exceeded",
+    "weekly usage limit",
+    "monthly usage limit",
     "per day (tpd)",
     "per day (rpd)",
 ];
@@ -170,8 +173,15 @@ impl Report {
         let labelled = |labels: &[&str]| labels.iter().any(|label| self.labels.contains(label));
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match status {
-            _ if labelled(&["insufficient_quota", "usage_limit", "usage_not_included", "billing", "perday"])
-                || says(NO_CREDIT) =>
+            _ if labelled(&[
+                "insufficient_quota",
+                "usage_limit",
+                "usage_not_included",
+                "billing",
+                "perday",
+                "budget_exceeded",
+            ]) || says(NO_CREDIT)
+                || message.split("limit: ").skip(1).any(|rest| rest.split([',', ' ', '\n']).next() == Some("0")) =>
             {
                 ErrorKind::QuotaExhausted
             }
@@ -233,6 +243,9 @@ mod tests {
             (409, "", ServerError, true),
             (429, r#"[{"error":{"code":429,"message":"slow"}}]"#, RateLimited, true),
             (429, r#"{"error":{"type":"insufficient_quota"}}"#, QuotaExhausted, false),
+            (429, r#"{"error":{"type":"budget_exceeded"}}"#, QuotaExhausted, false),
+            (429, "Quota exceeded for metric: requests, limit: 0", QuotaExhausted, false),
+            (429, "Quota exceeded for metric: requests, limit: 0.5", RateLimited, true),
             (500, r#"{"error":{"type":"invalid_request_error"}}"#, ServerError, true),
             (503, "", Overloaded, true),
         ] {

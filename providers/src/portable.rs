@@ -58,7 +58,7 @@ impl Adapter {
             _ if form.is_mistral() => {
                 id.len() == MISTRAL_CALL_ID_BYTES && id.chars().all(|it| it.is_ascii_alphanumeric())
             }
-            WireApi::Responses => return id.clone(),
+            WireApi::Responses => true,
             WireApi::Chat => id.len() <= CHAT_CALL_ID_BYTES,
             WireApi::Messages => id.chars().all(is_plain),
         };

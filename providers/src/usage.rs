@@ -16,6 +16,7 @@ pub fn openai(counts: &Value) -> Option<Usage> {
     Some(Usage {
         input,
         cached: count(&cached).unwrap_or(0),
+        written: 0,
         output: written + unlisted,
         reasoning: count(&reasoning).unwrap_or(unlisted),
         cost: cost(counts),
@@ -25,10 +26,11 @@ pub fn openai(counts: &Value) -> Option<Usage> {
 /// Its `input_tokens` leaves out what was read from the cache or written to it.
 pub fn anthropic(counts: &Value) -> Option<Usage> {
     let count = |name: &str| counts[name].as_u64().unwrap_or(0);
-    let cached = count("cache_read_input_tokens");
+    let (cached, written) = (count("cache_read_input_tokens"), count("cache_creation_input_tokens"));
     Some(Usage {
-        input: count("input_tokens").saturating_add(count("cache_creation_input_tokens")).saturating_add(cached),
+        input: count("input_tokens").saturating_add(written).saturating_add(cached),
         cached,
+        written,
         output: counts["output_tokens"].as_u64()?,
         reasoning: counts["output_tokens_details"]["thinking_tokens"].as_u64().unwrap_or(0),
         cost: cost(counts),

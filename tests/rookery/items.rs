@@ -65,7 +65,7 @@ async fn usage_diff_and_status_are_reported() {
 
     let usage = played.all("thread/tokenUsage/updated");
     assert_eq!(column(&usage, "/tokenUsage/total/totalTokens"), [110, 220, 330]);
-    assert_like(&usage[2]["tokenUsage"], json!({"last": {"inputTokens": 100}, "modelContextWindow": null}));
+    assert_like(&usage[2]["tokenUsage"], json!({"last": {"inputTokens": 100}, "modelContextWindow": 272_000}));
     assert_has(column(&played.all("turn/diff/updated"), "/diff").pop().unwrap(), "+text");
     app.until("thread/status/changed", json!({"threadId": thread, "status": {"type": "idle"}})).await;
     assert_eq!(column(&app.all("thread/status/changed"), "/status/type"), ["active", "idle"]);

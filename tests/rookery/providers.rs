@@ -84,6 +84,20 @@ async fn a_provider_named_alone_brings_its_own_model() {
 }
 
 #[tokio::test]
+async fn another_vendors_model_named_alone_moves_the_thread_unless_it_is_on_a_gateway() {
+    let world = World::new().await;
+    let app = App::start(&mut without_openai(with_keys(&world, &["app-server"]))).await;
+    let thread = app.thread().await;
+    for (model, provider) in [("gemini-pro-latest", "gemini"), ("unheard-of", "anthropic"), ("gpt-5.5", "anthropic")] {
+        assert_eq!(app.ok("thread/fork", json!({"threadId": thread, "model": model})).await["modelProvider"], provider);
+    }
+    assert_has(Ran::of(&mut without_openai(with_keys(&world, &["login", "status"]))).await.stdout, "ANTHROPIC_API_KEY");
+    let app = App::start(&mut with_keys(&world, &["app-server"])).await;
+    let fork = json!({"threadId": app.thread().await, "model": "claude-sonnet-5-6"});
+    assert_eq!(app.ok("thread/fork", fork).await["modelProvider"], "openai");
+}
+
+#[tokio::test]
 async fn a_key_in_the_environment_is_all_the_set_up() {
     let world = World::new().await;
     for (arguments, model) in

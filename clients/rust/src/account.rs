@@ -69,7 +69,14 @@ pub async fn login(args: LoginArgs, client: Client) -> Result<ExitCode, AccountE
         return Err(AccountError::KeyInArguments);
     }
     client.initialize("rookery-login").await?;
-    let provider = args.provider.as_deref().unwrap_or(OPENAI);
+    let in_use = match (&args.command, &args.provider) {
+        (Some(LoginCommand::Status), None) => {
+            let providers = client.request(rookery_protocol::ModelProviderListParams::default()).await;
+            providers.ok().and_then(|all| all.data.into_iter().find(|it| it.is_default && !it.is_local))
+        }
+        _ => None,
+    };
+    let provider = args.provider.as_deref().or(in_use.as_ref().map(|provider| &*provider.id)).unwrap_or(OPENAI);
     // Also refuses an unknown provider before its key is asked for.
     let before = read(&client, provider).await?;
     if let Some(LoginCommand::Status) = args.command {

@@ -51,7 +51,7 @@ pub async fn run(args: Args, client: Client) -> Result<ExitCode, CommandError> {
     Ok(ExitCode::SUCCESS)
 }
 
-const NOTHING: &str = "found no model: set a provider's key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY, or start \
+const NOTHING: &str = "found no model: set a provider's valid key, such as OPENAI_API_KEY or ANTHROPIC_API_KEY, or start \
                        Ollama, LM Studio, llama.cpp or vLLM";
 
 async fn models(client: &Client, provider: &ModelProvider) -> Result<Vec<Model>, CommandError> {

@@ -145,7 +145,7 @@ impl From<Usage> for TokenUsageBreakdown {
             total_tokens: usage.input.saturating_add(usage.output),
             input_tokens: usage.input,
             cached_input_tokens: usage.cached,
-            cache_write_input_tokens: 0,
+            cache_write_input_tokens: usage.written,
             output_tokens: usage.output,
             reasoning_output_tokens: usage.reasoning,
             cost_usd: (usage.cost > 0).then(|| usage.cost as f64 / 1e9),

@@ -34,7 +34,7 @@ pub async fn for_new_thread(
     Ok(configured.changed(&SettingsChange { provider: Some(provider), model: Some(model), ..change }))
 }
 
-/// Most requests name no provider, and cost no read.
+/// Most requests name neither a provider nor a model, and cost no read.
 pub async fn for_thread(
     session: &Session,
     config: &Config,
@@ -52,6 +52,10 @@ pub async fn for_thread(
             });
         }
         change.provider = Some(provider);
+    } else if let Some(model) = &change.model
+        && let Some(current) = stored_settings(session, thread).await.filter(|current| current.model != *model)
+    {
+        change.provider = config.vendor_for(&current.provider, model).map(String::from);
     }
     // A switch drops the old model's effort and window. One back to the configured model brings its own back.
     if let Some(options) = config.options_for(&change)

@@ -101,7 +101,7 @@ fn odd_but_usable_items_are_taken() {
         play(&[unknown, json!({"type": "response.completed", "response": {"output": output, "usage": usage}})]);
     let events = events.unwrap();
     assert_eq!(outputs(&events), ["say plain", "say no", r#"run {"a":1}"#, r#"run {"cut"#]);
-    let usage = Usage { input: 9, cached: 3, output: 4, reasoning: 2, cost: 0 };
+    let usage = Usage { input: 9, cached: 3, written: 0, output: 4, reasoning: 2, cost: 0 };
     assert_eq!(events.last(), Some(&StreamEvent::Finished(Some(usage))));
 }
 

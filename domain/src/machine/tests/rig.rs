@@ -10,7 +10,7 @@ pub use serde_json::json;
 pub use crate::{machine::*, policy::Answer, *};
 
 pub const CONTINUE_WITHIN_MS: Millis = 60_000;
-pub const USAGE: Usage = Usage { input: 100, cached: 40, output: 10, reasoning: 2, cost: 0 };
+pub const USAGE: Usage = Usage { input: 100, cached: 40, written: 0, output: 10, reasoning: 2, cost: 0 };
 
 #[derive(Debug, Clone)]
 pub struct Rig {

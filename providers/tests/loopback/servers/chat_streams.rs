@@ -89,7 +89,10 @@ async fn usage_is_asked_for_and_follows_the_finish() {
     });
     let exchange = chat(&[text("hi"), finish("stop"), json!({"choices": [], "usage": usage})]).await;
     assert_eq!(exchange.request["stream_options"], json!({"include_usage": true}));
-    assert_eq!(exchange.usage(), Usage { input: 90, cached: 64, output: 10, reasoning: 3, cost: 1_250_000 });
+    assert_eq!(
+        exchange.usage(),
+        Usage { input: 90, cached: 64, written: 0, output: 10, reasoning: 3, cost: 1_250_000 }
+    );
 }
 
 /// llama.cpp, LM Studio, Ollama.

@@ -100,7 +100,7 @@ async fn anthropic_gets_its_blocks_back_and_its_usage_is_not_summed() {
         json!({"type": "message_stop"}),
     ];
     let exchange = server.stream(&[user("hi")], &events).await;
-    assert_eq!(exchange.usage(), Usage { input: 100, cached: 80, output: 30, ..Usage::default() });
+    assert_eq!(exchange.usage(), Usage { input: 100, cached: 80, written: 15, output: 30, ..Usage::default() });
     let blocks = json!([
         {"type": "thinking", "thinking": "Hm. ", "signature": "c2ln"},
         redacted,

@@ -1,4 +1,4 @@
-//! Many agents on one key, whose provider takes only so many calls in any second and says no more than `Retry-After: 1`.
+//! Many agents on one key, whose provider takes only so many calls a second and says only `Retry-After: 1`.
 //!
 //! `cargo bench --bench rate_limit -- --agents 200 --rate 20`
 

@@ -13,6 +13,8 @@ pub enum Place {
     Thread,
     /// A thread, between committing such a result and telling of it.
     Committed,
+    /// A thread or a comparison, between merging files and logging that it has.
+    Merged,
 }
 
 #[cfg(all(feature = "faults", debug_assertions))]

@@ -11,7 +11,10 @@ use rookery_domain::{Checkpoint, Environment, FileSpan, Recorded, ThreadId};
 use rookery_tools::workspace::{Merge, WorkspaceError, Workspaces};
 use tokio::sync::Semaphore;
 
-use crate::services::{Services, blocking};
+use crate::{
+    faults::{self, Place},
+    services::{Services, blocking},
+};
 
 const FOLDERS_AT_ONCE: usize = 32;
 
@@ -92,6 +95,8 @@ impl Services {
     pub async fn apply_merge(self: &Arc<Self>, merge: Merge, writer: ThreadId) -> Result<(), String> {
         let root = merge.span().before.root.clone();
         let _writing = self.activity.write(&root, writer);
-        self.in_folder(&root, |_| merge.apply()).await
+        self.in_folder(&root, |_| merge.apply()).await?;
+        faults::pass(writer, Place::Merged);
+        Ok(())
     }
 }

@@ -22,6 +22,7 @@ pub mod prompt;
 mod settings;
 mod state;
 mod summary;
+mod turn_state;
 pub mod wire;
 
 pub use access::*;
@@ -38,3 +39,4 @@ pub use rookery_protocol::{ComparisonId, ItemId, Text, ThreadId, TurnId};
 pub use settings::*;
 pub use state::*;
 pub use summary::*;
+pub use turn_state::*;

@@ -234,3 +234,19 @@ async fn what_the_user_took_back_can_be_promoted_again_and_a_revert_keeps_the_ne
     app.play(&thread, &[]).await;
     assert_has(world.last_request(), "merged the work of");
 }
+
+#[tokio::test]
+async fn a_promotion_that_is_cut_off_after_its_files_is_finished_and_told_once() {
+    let (world, mut app, thread) = project().await;
+    start(&app, &thread, &[variant("a", &[add_file("made")])], "true").await;
+    let result = completed(&mut app).await;
+    app.ok("debug/fault", json!({"threadId": result["id"], "places": ["merged"]})).await;
+    assert_has(app.refused("comparison/promote", about(&result, "a")).await, "cut this request off");
+    assert_like(
+        &app.ok("comparison/promote", about(&result, "a")).await,
+        json!({"comparison": {"status": "promoted"}, "files": []}),
+    );
+    app.play(&thread, &[]).await;
+    assert_eq!(world.last_request().to_string().matches("merged the work of").count(), 1);
+    assert_eq!(world.read("made").unwrap(), "text\n");
+}

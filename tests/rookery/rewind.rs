@@ -117,3 +117,15 @@ async fn a_rewind_works_after_both_kinds_of_gc_and_without_checkpoints_says_why_
     let turn = app.play(&thread, &[Step::sh("rm untracked")]).await.turn;
     assert_has(app.refused("thread/revert", rewind(&thread, &turn["id"])).await, "checkpoints were off");
 }
+
+#[tokio::test]
+async fn a_rewind_that_is_cut_off_after_its_files_is_finished() {
+    let (world, mut app, thread) = project().await;
+    let turn = app.play(&thread, &[add_file("made")]).await.turn;
+    app.ok("debug/fault", json!({"threadId": thread, "places": ["merged"]})).await;
+    assert_has(app.refused("thread/revert", rewind(&thread, &turn["id"])).await, "cut this request off");
+    app.until("thread/reverted", json!({})).await;
+    assert_eq!((world.read("made"), app.read(&thread).await["turns"].take()), (None, json!([])));
+    app.ok("thread/undoRestore", json!({"threadId": thread})).await;
+    assert_eq!(world.read("made").unwrap(), "text\n");
+}

@@ -35,7 +35,11 @@ impl VariantJob {
             let changed = services.in_folder(&work.files.root, move |all| all.stat(&[*span])).await?;
             notes.extend(changed.first().map(|first| {
                 let (count, first) = (changed.len(), &first.path);
-                format!("What changed during the check is put back: {count} files, such as {first:?}. `rookery compare diff --undone` shows them.")
+                format!(
+                    "What changed during the check is put back: {first:?} and {} more. \
+                     `rookery compare diff --undone` shows them.",
+                    count - 1
+                )
             }));
         }
         if !exit.succeeded() {

@@ -161,7 +161,7 @@ fn is_in_turn(history: &History) -> rookery_persistence::Result<bool> {
     Ok(history.state_at(history.last())?.turn.is_some())
 }
 
-/// How a fork's last turn ended, and the tokens and the time of all its own turns, without the time that they were parked.
+/// How a fork's last turn ended, and the tokens and the running time of all its own turns.
 fn effort(history: &History) -> rookery_persistence::Result<(Ending, Usage, u64)> {
     let (mut last_ending, mut usage, mut duration_ms) = (None, Usage::default(), 0);
     let (mut stopped_at, mut pending_ending) = (None, None);

@@ -124,7 +124,7 @@ impl Pacer {
         Ok(())
     }
 
-    /// If calls are held back by the provider's limit, and not only until some have their answer: for how long at least.
+    /// For how long at least the provider's limit holds calls back. Waiting only for answers does not count.
     pub fn holdup(&self, now: Instant) -> Option<Duration> {
         let spent = self.credit.as_ref().filter(|credit| credit.remaining == 0).map(|credit| credit.renews);
         let wait = spent.map_or(self.resumes, |renews| renews.max(self.resumes)).saturating_duration_since(now);

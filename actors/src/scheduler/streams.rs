@@ -1,4 +1,4 @@
-//! A limit on the calls that stream at once, for providers that count those and not requests. It is learnt from refusals.
+//! A limit on the calls that stream at once, learnt from a provider that counts those and not requests.
 
 #[derive(Default)]
 pub struct Streams {

@@ -96,7 +96,7 @@ impl ModelCall {
     }
 
     fn warn_of_wait(&self, parent: &Parent, cause: &str, wait: Duration) {
-        let time = (wait.as_secs() > 0).then(|| format!(", for {} s at least", wait.as_secs())).unwrap_or_default();
+        let time = if wait.as_secs() > 0 { format!(", for {} s at least", wait.as_secs()) } else { String::new() };
         parent.loaded.feed.lock().warn(format!("The turn waits for {cause} {}{time}.", self.endpoint.provider));
     }
 

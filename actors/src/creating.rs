@@ -60,7 +60,11 @@ impl Agents {
         let (id, services) = (ThreadId::generate(), &self.services);
         let ephemeral = ephemeral || self.log(parent).is_ephemeral();
         let stock = self.stock(parent, cut, prompts).await?;
-        let settings = views::changed(&stock.summary.settings, &change)?;
+        let mut settings = Settings::clone(&stock.summary.settings);
+        if (change.cwd.is_some() || isolate_with.is_some()) && services.check_own_folder(&settings).is_err() {
+            settings = settings.in_project();
+        }
+        let settings = views::changed(&settings, &change)?;
         let Some((config, reply)) = isolate_with else {
             return self.graft(id, stock, origin, settings, ephemeral).await;
         };

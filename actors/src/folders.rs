@@ -8,9 +8,11 @@ use std::{
 
 use rookery_config::Config;
 use rookery_domain::{
-    Checkpoint, Command, Environment, Exit, Outcome, Sandbox, Settings, Summary, Text, ThreadId, Workspace, prompt,
+    Checkpoint, Command, Environment, Exit, Isolation, Outcome, Sandbox, Settings, Summary, Text, ThreadId, Workspace,
+    prompt,
 };
 use rookery_persistence::Error;
+use rookery_protocol::rpc;
 use rookery_tools::{Site, workspace::Folder};
 
 use crate::services::{Services, blocking};
@@ -37,6 +39,19 @@ impl Services {
         let cwd = settings.cwd.canonicalize().map_err(|cause| format!("cannot copy {:?}: {cause}", settings.cwd))?;
         let below_root = cwd.strip_prefix(root).unwrap_or("".as_ref());
         Ok(settings.isolated(root, below_root, self.tools.workspaces.folder(thread).path().to_owned()))
+    }
+
+    /// Refuses to work in a folder that is removed, or is that of the home which the thread was exported from.
+    pub fn check_own_folder(&self, settings: &Settings) -> Result<(), rpc::Error> {
+        match &settings.isolation {
+            Some(Isolation { folder, .. })
+                if !self.tools.workspaces.folder_at(folder).is_some_and(|it| it.is_ready()) =>
+            {
+                let remedy = "fork it with a `cwd`, or into a new isolated folder";
+                Err(rpc::Error::invalid(format!("this home does not have the thread's folder {folder:?}: {remedy}")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Fills the folder and sets it up, unless that is done. Returns notes for the user, or nothing if it was stopped.

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use rookery_domain::{Source, ThreadId};
+use rookery_domain::{ComparisonId, Source, ThreadId};
 use rookery_persistence::{Error, Log};
 use rookery_protocol::{Empty, ThreadStatus, rpc};
 
-use crate::{Command, Peer, Reply, Request, loaded::Loaded, services::Services, supervisor::Start, thread::Message};
+use crate::{
+    Command, ComparisonCommand, Peer, Reply, Request, loaded::Loaded, services::Services, supervisor::Start,
+    thread::Message,
+};
 
 #[derive(Default)]
 pub struct Registry(DashMap<ThreadId, Arc<Loaded>>);
@@ -107,11 +110,50 @@ impl Services {
             };
             let (services, loaded) = (self.clone(), loaded.clone());
             tokio::spawn(async move {
-                if let Err(error) = services.delete(&loaded, &request).await {
+                if let Err(error) = services.delete_with_family(&loaded, &request).await {
                     request.reply.fail(&error);
                 }
             });
         }
+    }
+
+    /// Has every sub-agent that the thread ever spawned archived or deleted along with it.
+    pub async fn pass_on(
+        self: &Arc<Self>,
+        thread: ThreadId,
+        mut agents: Vec<ThreadId>,
+        command: fn() -> Command,
+    ) -> Result<(), rpc::Error> {
+        let store = self.store.clone();
+        let read =
+            move || store.all_of(Source::SubAgent, |it| it.origin.spawned_by.is_some_and(|it| it.thread == thread));
+        agents.extend(self.read(read).await?.iter().map(|agent| agent.id));
+        agents.sort();
+        agents.dedup();
+        for agent in agents {
+            if let Err(error) = self.ask(agent, command()).await {
+                tracing::warn!(%thread, %agent, %error, "a sub-agent did not go with its parent");
+            }
+        }
+        Ok(())
+    }
+
+    /// Without an actor, only the lists know the thread's sub-agents and comparisons.
+    async fn delete_with_family(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {
+        let (log, store, thread) = (loaded.log.clone(), self.store.clone(), loaded.id());
+        let read = move || {
+            log.exists()?
+                .then(|| store.all_of(Source::Comparison, |it| it.origin.forked_from == Some(thread)))
+                .transpose()
+        };
+        // Damage in the lists must not keep a thread from being deleted.
+        if let Ok(Some(comparisons)) = self.read(read).await {
+            for id in comparisons.iter().map(|summary| ComparisonId::from_bytes(*summary.id.as_bytes())) {
+                self.submit_to_comparison(id, ComparisonCommand::Cancel, Reply::internal().0);
+            }
+            let _ = self.pass_on(thread, Vec::new(), || Command::Delete).await;
+        }
+        self.delete(loaded, request).await
     }
 
     pub async fn delete(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {

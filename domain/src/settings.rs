@@ -79,6 +79,13 @@ impl Settings {
         }
     }
 
+    /// The same in the project that its folder is a copy of.
+    pub fn in_project(self) -> Self {
+        let Some(Isolation { folder, project }) = &self.isolation else { return self };
+        let cwd = project.join(self.cwd.strip_prefix(folder).unwrap_or("".as_ref())).components().collect();
+        Self { cwd, isolation: None, ..self }
+    }
+
     /// Whether a yes that was given under `earlier` still means the same.
     pub fn keeps_grants_of(&self, earlier: &Self) -> bool {
         (&self.sandbox, self.approval, &self.cwd) == (&earlier.sandbox, earlier.approval, &earlier.cwd)

@@ -21,13 +21,26 @@ pub struct ThreadItem {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum ItemBody {
-    UserMessage { client_id: Option<String>, content: Vec<UserInput> },
+    UserMessage {
+        client_id: Option<String>,
+        content: Vec<UserInput>,
+    },
     AgentMessage(AgentMessage),
-    Reasoning { summary: Vec<Text>, content: Vec<Text> },
+    Reasoning {
+        summary: Vec<Text>,
+        content: Vec<Text>,
+    },
     CommandExecution(CommandExecution),
-    FileChange { changes: Vec<FileUpdateChange>, status: ToolStatus },
+    FileChange {
+        changes: Vec<FileUpdateChange>,
+        status: ToolStatus,
+    },
     CollabAgentToolCall(CollabAgentToolCall),
-    ContextCompaction,
+    ContextCompaction {
+        /// The turn ended first, so nothing was compacted.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        abandoned: bool,
+    },
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

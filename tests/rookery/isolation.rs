@@ -144,3 +144,21 @@ async fn a_long_set_up_holds_up_no_request_to_the_parent_and_ends_with_its_clien
     drop(app);
     eventually("the set-up to stop", async || !is_setting_up()).await;
 }
+
+#[tokio::test]
+async fn an_imported_fork_leaves_the_old_homes_folder_alone_and_goes_on_in_a_fork() {
+    let (old, new) = (World::new().await, World::new().await);
+    old.write("a.txt", "project");
+    let app = old.app().await;
+    let thread = isolated_fork(&app, &app.thread().await, json!({})).await["thread"]["id"].take();
+    new.write("export", old.run(&["store", "export"]).await.stdout);
+    assert_eq!(new.run(&["store", "import", "export"]).await.code, Some(0));
+
+    let mut app = new.app().await;
+    assert_has(app.refused("turn/start", json!({"threadId": thread, "input": text("hi")})).await, "fork it with");
+    let isolated = isolated_fork(&app, &thread, json!({})).await;
+    assert!(cwd_of(&isolated).starts_with(&new.home) && read_in(&isolated, "a.txt").is_some());
+    let moved = app.ok("thread/fork", json!({"threadId": thread, "cwd": new.work})).await;
+    app.play(&moved["thread"]["id"], &[add_file("made")]).await;
+    assert_eq!(new.read("made").unwrap(), "text\n");
+}

@@ -75,13 +75,7 @@ async fn depth_and_count_are_bounded() {
     let thread = app.thread().await;
     app.play(&thread, &[spawn(&[spawn(&[])]), spawn(&[]), wait()]).await;
     assert_has(&world.tool_results()[1], "which is the limit");
-    assert!(
-        world
-            .model
-            .requests()
-            .iter()
-            .any(|request| request.body.to_string().contains("There is no tool `spawn_agent`"))
-    );
+    assert!(world.model.requests().iter().any(|request| request.body.to_string().contains("cannot have sub-agents")));
     assert_eq!(column(&app.ok("thread/list", json!({"ancestorThreadId": thread})).await["data"], "").len(), 1);
 }
 
@@ -168,4 +162,28 @@ async fn a_merge_that_was_rewound_can_be_done_again_whatever_its_files_are_calle
     }
     app.play(&thread, &[call("close_agent", json!({"id": agent}))]).await;
     assert_eq!(read_in(&app.read(&agent).await, "made").unwrap(), "");
+}
+
+#[tokio::test]
+async fn exec_interrupts_the_agents_that_outlast_its_turn() {
+    let world = World::new().await;
+    let ran = world.run(&["exec", &script(&[spawn(&[Step::say("never").gated("shut")])])]).await;
+    assert_has(ran.stderr, "interrupted the sub-agents");
+    let app = world.app().await;
+    let agent = app.ok("thread/list", json!({"sourceKinds": ["subAgent"]})).await["data"][0]["id"].take();
+    assert_like(&app.read(&agent).await["turns"], json!([{"status": "interrupted"}]));
+}
+
+#[tokio::test]
+async fn a_quarantined_parent_stops_its_agents_and_takes_them_along() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    let agent = first_agent(&app.play(&thread, &[spawn(&[world.endless_command()])]).await);
+    eventually("the command", async || world.is_endless_command_running()).await;
+    app.ok("debug/fault", json!({"threadId": thread, "places": (["thread"; 5])})).await;
+    assert_has(app.play(&thread, &[]).await.failure(), "quarantined");
+    eventually("the command to stop", async || !world.is_endless_command_running()).await;
+    app.ok("thread/delete", json!({"threadId": thread})).await;
+    assert_has(app.refused("thread/read", json!({"threadId": agent})).await, "no rollout found");
 }

@@ -198,11 +198,13 @@ impl Comparison {
             ComparisonCommand::Cancel if self.state.is_running() => return self.cancel(reply).await,
             ComparisonCommand::Cancel => self.free_parent().await,
             ComparisonCommand::Check(label, peer, config) => {
-                let numbers = self.at_rest(label.as_deref(), "checked")?;
-                let numbers: Vec<usize> =
-                    numbers.into_iter().filter(|it| self.state.variants[*it].stage != Stage::Discarded).collect();
+                let mut numbers = self.at_rest(label.as_deref(), "checked")?;
+                numbers.retain(|number| {
+                    let Variant { stage, base, .. } = &self.state.variants[*number];
+                    *stage != Stage::Discarded && (base.is_none() || self.folder(*number).is_ready())
+                });
                 if numbers.is_empty() {
-                    return Err(rpc::Error::invalid("what is discarded cannot be checked"));
+                    return Err(rpc::Error::invalid("what has no folder any more cannot be checked"));
                 }
                 self.run_for(peer, config).await?;
                 for number in numbers {

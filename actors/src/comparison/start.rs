@@ -39,6 +39,7 @@ impl Agents {
         if summary.archived {
             return Err(rpc::Error::invalid(Refusal::Archived));
         }
+        services.check_own_folder(&summary.settings)?;
         views::check_folder(&summary.settings.cwd)?;
         let config = config.for_thread(&summary.settings).map_err(rpc::Error::invalid)?;
         config.permits(&summary.settings).map_err(rpc::Error::invalid)?;

@@ -126,7 +126,7 @@ impl Comparison {
         labels.iter().position(|known| *known == label).ok_or_else(unknown)
     }
 
-    fn folder(&self, number: usize) -> Folder {
+    pub(super) fn folder(&self, number: usize) -> Folder {
         self.services.tools.workspaces.folder(self.state.plan.variants[number].thread)
     }
 }

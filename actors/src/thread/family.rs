@@ -5,7 +5,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use rookery_config::Config;
 use rookery_domain::{
-    ComparisonId, Event, Opening, Record, Settings, SettingsChange, Source, SubAgent, ThreadId,
+    ComparisonId, Event, Opening, Record, Settings, SettingsChange, SubAgent,
     machine::{Input, Prompts},
 };
 use rookery_protocol::{Empty, ThreadStatus, rpc};
@@ -83,6 +83,10 @@ impl Thread {
             Event::Configured(_) => || Task::TakeRights,
             _ => return,
         };
+        self.tell_agents(task);
+    }
+
+    pub(super) fn tell_agents(&self, task: fn() -> Task) {
         self.state.agents.iter().for_each(|agent| self.me.services.tell(agent.id, self.errand(agent, task())));
     }
 
@@ -92,23 +96,14 @@ impl Thread {
         join_all(self.state.agents.iter().map(halt).collect::<Vec<_>>()).await;
     }
 
-    /// Has every sub-agent that the thread ever spawned archived or deleted along with it.
     pub(super) async fn pass_on(&mut self, command: fn() -> Command) -> Result<(), rpc::Error> {
         if !self.may_have_agents() {
             return Ok(());
         }
-        let (store, me) = (self.me.services.store.clone(), self.me.loaded.id());
-        let read = move || store.all_of(Source::SubAgent, |it| it.origin.spawned_by.is_some_and(|it| it.thread == me));
-        let mut agents: Vec<ThreadId> = self.me.services.read(read).await?.iter().map(|agent| agent.id).collect();
-        agents.extend(self.state.agents.iter().map(|agent| agent.id));
-        agents.sort();
-        agents.dedup();
-        for agent in agents {
-            if let Err(error) = self.me.services.ask(agent, command()).await {
-                tracing::warn!(thread = %me, %agent, %error, "a sub-agent did not go with its parent");
-            }
-        }
-        Ok(())
+        self.me
+            .services
+            .pass_on(self.me.loaded.id(), self.state.agents.iter().map(|agent| agent.id).collect(), command)
+            .await
     }
 
     /// A revert may have left out the turns that spawned them, and they are still the thread's.

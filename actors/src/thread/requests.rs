@@ -110,8 +110,8 @@ impl Thread {
         let settings = self.settings_for(&change)?;
         let (was_busy, mut lacks_access) = (self.state.is_busy(), None);
         if !was_busy {
-            views::check_folder(&settings.cwd)?;
             let runner = self.take_charge(peer, &config, &settings)?;
+            views::check_folder(&settings.cwd)?;
             self.open_purse(&runner.config).await?;
             (lacks_access, budget) = (runner.access.clone().err(), budget.or(Some(runner.config.spending.turn)));
         }
@@ -176,6 +176,7 @@ impl Thread {
         config: &Arc<Config>,
         settings: &Settings,
     ) -> Result<Arc<Runner>, rpc::Error> {
+        self.me.services.check_own_folder(settings)?;
         let config = config.for_thread(settings).map_err(rpc::Error::invalid)?;
         config.permits(settings).map_err(rpc::Error::invalid)?;
         // Nothing of an ephemeral thread is stored, so it has neither checkpoints nor sub-agents.

@@ -7,7 +7,7 @@ use rookery_persistence::{Error, Result};
 use rookery_protocol::ThreadHealth;
 
 use super::{Fault, Thread};
-use crate::{services::now, work::Parent};
+use crate::{request::Task, services::now, work::Parent};
 
 struct Replay {
     state: ThreadState,
@@ -56,7 +56,9 @@ impl Thread {
         } else if thread.state.is_busy() {
             thread.note(Input::Recover { since: if is_first { orphaned_at } else { now() }, partial: Vec::new() });
         }
-        if quarantine.is_none() {
+        if quarantine.is_some() {
+            thread.tell_agents(|| Task::Halt);
+        } else {
             loaded.life.lock().health = ThreadHealth::Running;
             thread.finish_rewind().await;
             if runner.is_some_and(|runner| runner.access.is_ok() || thread.state.is_busy())

@@ -53,7 +53,8 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
             let states = call.agents_states.iter();
             states.map(|(agent, state)| format!("sub-agent {agent}: {:?}", state.status).to_lowercase()).collect()
         }
-        ItemBody::ContextCompaction => vec!["summarised the conversation so far".into()],
+        ItemBody::ContextCompaction { abandoned: true } => Vec::new(),
+        ItemBody::ContextCompaction { abandoned: false } => vec!["summarised the conversation so far".into()],
         ItemBody::FileChange { changes, status } => {
             changes.iter().map(|change| file_change(change, *status, cwd)).collect()
         }

@@ -42,9 +42,15 @@ pub async fn run(client: &Client, opened: &ThreadOpenResponse, work: Work) -> Re
         Work::New(input) => client.request(TurnStartParams::new(thread_id, input)).await?.turn.id,
         Work::Unfinished(turn_id) => turn_id,
     };
-    let interrupt = client.request(TurnInterruptParams { thread_id, turn_id: turn_id.to_string() });
-    match stopper.run(follow(client, opened, turn_id), interrupt).await {
-        Ended::ByItself(Ok(turn)) => conclude(turn),
+    let interrupt = || client.request(TurnInterruptParams { thread_id, turn_id: turn_id.to_string() });
+    match stopper.run(follow(client, opened, turn_id), interrupt()).await {
+        Ended::ByItself(Ok(turn)) => {
+            // They would be parked, and take up their work with some later prompt.
+            if interrupt().await.is_ok() {
+                tell("interrupted the sub-agents that were still at work");
+            }
+            conclude(turn)
+        }
         Ended::ByItself(Err(error)) if opened.thread.ephemeral => Err(error),
         Ended::ByItself(Err(error)) => Err(error.continued_by(format!("rookery threads resume {thread_id}"))),
         Ended::Stopped(code, end) => {

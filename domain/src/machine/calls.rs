@@ -49,6 +49,9 @@ impl Draft<'_> {
                 sender,
                 order: Order::parse(call, &self.state().agents, max_open)?,
             })),
+            None if AGENT_TOOLS.contains(&&*call.name) => {
+                Err("This thread cannot have sub-agents. Do the work yourself.".into())
+            }
             _ => Err(format!("There is no tool `{:.100}`. Use {EXEC_COMMAND} or {APPLY_PATCH}.", call.name)),
         }
     }

@@ -19,7 +19,9 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
         Event::InputDelivered { .. } => (user_message(referent?.event.user_message()?), record.at),
         Event::AgentSaid { message, started_at } => (agent_message(message), *started_at),
         Event::AgentThought { reasoning: thought, started_at } => (reasoning(thought), *started_at),
-        Event::CompactionEnded { item, .. } => ((*item, ItemBody::ContextCompaction), record.at),
+        Event::CompactionEnded { item, result } => {
+            ((*item, ItemBody::ContextCompaction { abandoned: result.is_none() }), record.at)
+        }
         Event::ToolFinished { item, outcome, .. } => match referent? {
             Record { at, event: Event::ToolPlanned { action, .. }, .. } => ((*item, tool(action, Some(outcome))), *at),
             _ => return None,
@@ -33,7 +35,9 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
 pub fn started_item(record: &Record) -> Option<ThreadItem> {
     match &record.event {
         Event::ToolPlanned { item, action } => Some(started((*item, tool(action, None)), record.at)),
-        Event::CompactionStarted { item, .. } => Some(started((*item, ItemBody::ContextCompaction), record.at)),
+        Event::CompactionStarted { item, .. } => {
+            Some(started((*item, ItemBody::ContextCompaction { abandoned: false }), record.at))
+        }
         _ => None,
     }
 }

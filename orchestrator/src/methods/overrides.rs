@@ -140,7 +140,10 @@ fn for_moved_thread(
     cwd: Option<&Path>,
 ) -> Result<Arc<Config>, rpc::Error> {
     let moving = SettingsChange { cwd: cwd.map(|cwd| session.resolve(cwd)), ..<_>::default() };
-    config.for_thread(&changed_settings(stored, &moving)?).map_err(rpc::Error::invalid)
+    // Whether an isolated thread may leave its folder is decided with the move itself.
+    let moved =
+        changed_settings(stored, &moving).or_else(|_| changed_settings(&stored.clone().in_project(), &moving))?;
+    config.for_thread(&moved).map_err(rpc::Error::invalid)
 }
 
 /// `change`, and an allowed value for each that `requirements.toml` forbids, in it or in the `stored` settings.

@@ -27,9 +27,11 @@ pub fn is_at_work(variant: &Variant) -> bool {
 
 /// Those that passed and are still there, best first. Where there is no check, it is enough to complete.
 pub fn successes(comparison: &Comparison) -> impl Iterator<Item = &Variant> {
-    ranked(comparison).filter(|variant| {
-        matches!(variant.status, VariantStatus::Completed | VariantStatus::Promoted)
-            && (comparison.check.is_none() || has_passed(variant))
+    ranked(comparison).filter(|variant| match variant.status {
+        VariantStatus::Completed | VariantStatus::Promoted => comparison.check.is_none() || has_passed(variant),
+        // Its budget may have run out after the work was done.
+        VariantStatus::Failed | VariantStatus::Interrupted => has_passed(variant),
+        _ => false,
     })
 }
 

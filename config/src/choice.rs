@@ -27,6 +27,11 @@ pub struct Named {
 #[derive(Debug, Clone, PartialEq)]
 pub enum ProviderChoice {
     Known(String),
+    /// No hosted preset is known to have this model, so a local server that lists it comes first.
+    LocalIfListed {
+        model: String,
+        otherwise: String,
+    },
     /// The first local server that answers.
     Local,
     /// The same, but OpenAI if none does, so that the user can still log in.
@@ -74,15 +79,23 @@ impl Config {
                 self.named.local_provider.clone().map_or(ProviderChoice::Local, ProviderChoice::Known)
             }
             Some(id) => ProviderChoice::Known(id.to_owned()),
-            None => (self.preset_for(model.or(self.named.model.as_deref())))
-                .map_or(ProviderChoice::LocalOrOpenAi, |id| ProviderChoice::Known(id.to_owned())),
+            None => self.choose_by_model(model.or(self.named.model.as_deref())),
+        }
+    }
+
+    fn choose_by_model(&self, model: Option<&str>) -> ProviderChoice {
+        let Some(id) = self.preset_for(model) else { return ProviderChoice::LocalOrOpenAi };
+        let is_gateway = id == OPENAI && self.named.has_openai_url;
+        match model.filter(|model| !is_gateway && !Preset::named(id).is_some_and(|preset| preset.serves(model))) {
+            Some(model) => ProviderChoice::LocalIfListed { model: model.to_owned(), otherwise: id.to_owned() },
+            None => ProviderChoice::Known(id.to_owned()),
         }
     }
 
     /// The provider of a new thread, short of looking for a local server.
     pub fn default_provider(&self) -> String {
         match self.choose_provider(None, None) {
-            ProviderChoice::Known(id) => id,
+            ProviderChoice::Known(id) | ProviderChoice::LocalIfListed { otherwise: id, .. } => id,
             ProviderChoice::Local => local_providers().next().unwrap_or(OPENAI).to_owned(),
             ProviderChoice::LocalOrOpenAi => OPENAI.to_owned(),
         }
@@ -93,10 +106,10 @@ impl Config {
         let own = self.providers.get(provider).and_then(|provider| provider.default_model.clone());
         let preset = Preset::named(provider);
         let is_configured = match self.choose_provider(None, None) {
-            ProviderChoice::Known(id) if id == provider => true,
+            ProviderChoice::Known(id) | ProviderChoice::LocalIfListed { otherwise: id, .. } if id == provider => true,
             // Codex gives the configured model to any provider, and users of gateways count on that.
             _ if preset.is_none() => own.is_none() && self.named.provider.is_none(),
-            ProviderChoice::Known(_) => false,
+            ProviderChoice::Known(_) | ProviderChoice::LocalIfListed { .. } => false,
             choice => {
                 local_providers().any(|id| id == provider)
                     || (choice == ProviderChoice::LocalOrOpenAi && provider == OPENAI)
@@ -118,7 +131,7 @@ impl Config {
         let is_vendor = |preset: &Preset| !preset.model_prefixes.is_empty() && !preset.serves(model);
         let may_leave = self.named.provider.is_none() && Preset::named(current).is_some_and(is_vendor);
         self.preset_for(may_leave.then_some(model)).filter(|id| {
-            may_leave && self.endpoint(id).is_ok() && Preset::named(id).is_some_and(|preset| preset.serves(model))
+            may_leave && self.endpoint(id).is_ok() && Preset::named(id).is_some_and(|preset| preset.may_serve(model))
         })
     }
 
@@ -132,7 +145,7 @@ impl Config {
             id => !preset.dialect.is_local() && self.endpoint(id).is_ok_and(|endpoint| endpoint.key.is_some()),
         };
         let mut with_keys = PRESETS.iter().filter(has_key);
-        match with_keys.clone().find(|preset| serves(preset)) {
+        match with_keys.clone().find(|preset| model.is_some_and(|model| preset.may_serve(model))) {
             // A gateway may serve any model.
             _ if has_openai_key && self.named.has_openai_url => Some(OPENAI),
             Some(preset) => Some(preset.id),

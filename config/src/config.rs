@@ -104,6 +104,11 @@ impl Config {
         self.provider(id).map(drop)
     }
 
+    /// The scheme, host and port of `provider`, if it has a valid address.
+    pub fn origin_of(&self, provider: &str) -> Result<Option<String>, ConfigError> {
+        Ok(self.provider(provider)?.origin())
+    }
+
     /// What a turn needs to call `provider` and to run commands.
     pub fn access(&self, provider: &str) -> Result<Access, ConfigError> {
         Ok(Access { endpoint: self.endpoint(provider)?, environment: self.environment() })

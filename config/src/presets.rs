@@ -81,6 +81,15 @@ pub const PRESETS: &[Preset] = &[
         origins: &["//api.mistral.ai", "//codestral.mistral.ai"],
         key_variables: &["MISTRAL_API_KEY"],
         model: Some("mistral-medium-latest"),
+        model_prefixes: &[
+            "mistral-",
+            "devstral-",
+            "codestral-",
+            "magistral-",
+            "ministral-",
+            "pixtral-",
+            "open-mistral-",
+        ],
         ..chat("mistral", "Mistral", Dialect::Mistral, "https://api.mistral.ai/v1")
     },
     Preset {
@@ -131,6 +140,13 @@ impl Preset {
     }
 
     pub fn serves(&self, model: &str) -> bool {
-        self.model_prefixes.iter().any(|prefix| model.starts_with(prefix))
+        // A tag, as in `mistral-small:24b`, marks Ollama's copy. Only OpenRouter has tags too.
+        let is_local_copy = model.contains(':') && self.dialect != Dialect::OpenRouter;
+        !is_local_copy && self.model_prefixes.iter().any(|prefix| model.starts_with(prefix))
+    }
+
+    /// OpenRouter names every model `vendor/model`, but so do some local servers.
+    pub fn may_serve(&self, model: &str) -> bool {
+        self.serves(model) || (self.dialect == Dialect::OpenRouter && model.contains('/'))
     }
 }

@@ -13,9 +13,9 @@ use crate::{
     ConfigError,
     choice::ProviderSummary,
     connection::Connection,
-    credentials::Credentials,
+    credentials::{Credentials, StoredKey},
     lookup::Lookup,
-    presets::PRESETS,
+    presets::{PRESETS, Preset},
     site::{Site, WIRE_APIS},
 };
 
@@ -113,6 +113,10 @@ impl Provider {
         self.uses_openai_key && self.env_key.is_none() && self.bearer_token.is_none()
     }
 
+    pub fn origin(&self) -> Option<String> {
+        self.site.origin()
+    }
+
     pub fn summary(&self) -> ProviderSummary {
         ProviderSummary {
             id: self.id.clone(),
@@ -158,18 +162,30 @@ impl Provider {
         if let Some(key) = from_variable.or_else(|| self.bearer_token.clone()) {
             return Ok(Some(Secret::new(key.trim())));
         }
-        if self.id != OPENAI
-            && let Some(key) = credentials.stored_key(&self.id)?
-        {
-            return Ok(Some(key));
+        let stored = if self.id == OPENAI { None } else { credentials.stored_key(&self.id)? };
+        if let Some(key) = stored.as_ref().filter(|key| self.is_meant_by(key)) {
+            return Ok(Some(key.secret.clone()));
         }
+        let unused = stored.map_or("", |_| "the stored key is for another address, so log in again, or ");
         // A local server rarely has a key, and a table may carry one in a header.
         let is_optional =
             self.site.dialect().is_local() || self.secrets().next().is_some() || !self.header_variables.is_empty();
         match self.key_variables().next().filter(|_| self.env_key.is_some() || !is_optional) {
-            Some(name) => Err(ConfigError::MissingKey { provider: self.id.clone(), remedy: self.how_to_set(name) }),
+            Some(name) => Err(ConfigError::MissingKey {
+                provider: self.id.clone(),
+                remedy: format!("{unused}{}", self.how_to_set(name)),
+            }),
             None if self.uses_openai_key => credentials.openai_key(connection, &self.id).map(Some),
             None => Ok(None),
+        }
+    }
+
+    /// A key that was stored without an address goes where the preset's variable would.
+    fn is_meant_by(&self, key: &StoredKey) -> bool {
+        match (&key.origin, Preset::named(&self.id)) {
+            (Some(_), _) => key.origin == self.origin(),
+            (None, Some(own)) => self.site.takes_preset_key && self.site.dialect() == own.dialect,
+            (None, None) => true,
         }
     }
 

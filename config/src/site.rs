@@ -60,7 +60,13 @@ impl Site {
             _ => Err(entry.wrong(EXPECTED_URL)),
         });
         let base_url = if wire_api == Ok(WireApi::Messages) { url.map(versioned) } else { url };
+        let takes_preset_key = takes_preset_key
+            && !preset.zip(base_url.as_ref().ok()).is_some_and(|(preset, url)| may_be_ollama(preset, url, connection));
         Ok(Self { preset, takes_preset_key, wire_api, base_url })
+    }
+
+    pub fn origin(&self) -> Option<String> {
+        self.base_url.as_deref().ok().map(origin)
     }
 
     pub fn dialect(&self) -> Dialect {
@@ -78,6 +84,13 @@ impl Site {
         let url = self.base_url.as_ref().ok()?;
         Some(origin(url) + path(url))
     }
+}
+
+/// Codex's variables move LM Studio and Ollama alike, so they do not say which of the two is at `url`.
+fn may_be_ollama(preset: &Preset, url: &str, connection: &Connection) -> bool {
+    preset.dialect == Dialect::LmStudio
+        && preset.url_variables.first().is_some_and(|own| connection.text(own).is_none())
+        && Preset::at(&origin(url)).is_none_or(|usual| usual.id != preset.id)
 }
 
 fn address(preset: &Preset, all: &Lookup, connection: &Connection) -> Option<Result<String, ConfigError>> {

@@ -29,15 +29,6 @@ const NO_CREDIT: &[&str] = &[
     "per day (tpd)",
     "per day (rpd)",
 ];
-const NO_IMAGES: &[&str] = &[
-    "image input is not supported",
-    "support image",
-    "support multimodal",
-    "not a multimodal model",
-    "required for image input",
-    "unknown variant `image_url`",
-    "image_url is only supported",
-];
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failure {
@@ -79,10 +70,9 @@ impl Failure {
         Self { retryable: kind == ErrorKind::StreamCut, ..Self::fatal(kind, message) }
     }
 
-    /// Whether the server says that the model takes no images at all.
-    pub(crate) fn refuses_images(&self) -> bool {
-        let message = self.error.message.to_lowercase();
-        NO_IMAGES.iter().any(|phrase| message.contains(phrase))
+    /// Whether the server answered 403: it may know the key, and allow it other things.
+    pub fn is_forbidden(&self) -> bool {
+        self.error.message.contains("HTTP 403")
     }
 
     /// A response with a status other than success.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_domain::{Dialect, Reasoning, Sealed, WireApi};
 
-use crate::models::Family;
+use crate::{models::Family, refusal::Omissions};
 
 /// All that the bytes of a [`Transcript`](crate::Transcript) depend on, besides its entries.
 #[derive(Debug, Clone, PartialEq)]
@@ -13,12 +13,12 @@ pub struct Form {
     pub(crate) dialect: Dialect,
     /// See [`Settings::origin`](rookery_domain::Settings::origin).
     pub(crate) origin: Arc<str>,
-    pub(crate) takes_images: bool,
+    pub(crate) omissions: Omissions,
 }
 
 impl Form {
     pub(crate) fn new(api: WireApi, dialect: Dialect, origin: String) -> Self {
-        Self { api, dialect, origin: origin.into(), takes_images: true }
+        Self { api, dialect, origin: origin.into(), omissions: Omissions::default() }
     }
 
     /// Other models and servers refuse `custom` tools, so they get each as a function of one string.

@@ -19,6 +19,7 @@ mod models;
 pub mod playback;
 mod portable;
 mod redact;
+mod refusal;
 mod responses;
 mod sse;
 mod stream;
@@ -41,7 +42,7 @@ use rookery_domain::{Endpoint, Json, Settings, ThreadId};
 pub use stream::{ModelStream, StreamEvent};
 pub use transcript::Transcript;
 
-use crate::{items::Items, stream::Reader, window::Fit};
+use crate::{items::Items, refusal::Refusal, stream::Reader, window::Fit};
 
 /// One request to a model.
 pub struct Call<'a> {
@@ -68,26 +69,28 @@ pub struct Providers {
 impl Providers {
     /// How a history must be encoded for this model.
     pub fn form(&self, endpoint: &Endpoint, settings: &Settings) -> Form {
-        let takes_images = self.discovery.takes_images(endpoint, &settings.model);
-        Form { takes_images, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
+        let omissions = self.discovery.refused(endpoint, &settings.model).history;
+        Form { omissions, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
     }
 
     /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
     pub async fn stream(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
-        let (endpoint, model, has_images) = (call.endpoint, &call.settings.model, call.transcript.has_images());
+        let (endpoint, model, sent) = (call.endpoint, &call.settings.model, call.transcript.dispensable());
+        let is_refused = |effort: &&str| self.discovery.refused(endpoint, model).efforts.contains(*effort);
+        let without_effort = (call.settings.effort.as_deref().filter(is_refused))
+            .map(|_| Box::new(Settings { effort: None, ..call.settings.clone() }));
+        let settings = without_effort.as_deref().unwrap_or(call.settings);
         // Boxed, so that the caller's future does not keep this one's size for as long as the response streams.
-        match Box::pin(self.send(call)).await {
+        let failure = match Box::pin(self.send(Call { settings, ..call })).await {
             Ok(stream) => {
                 self.learn_window(endpoint, model);
-                Ok(stream)
+                return Ok(stream);
             }
-            // An image from earlier in the thread would otherwise fail every turn of this model.
-            Err(failure) if has_images && failure.refuses_images() => {
-                self.discovery.note_text_only(endpoint, model);
-                Err(Failure { retryable: true, ..failure })
-            }
-            Err(failure) => Err(failure),
-        }
+            Err(failure) => failure,
+        };
+        let Some(refusal) = Refusal::of(&failure, &sent, settings.effort.as_deref()) else { return Err(failure) };
+        self.discovery.note_refusal(endpoint, model, &refusal);
+        Err(refusal.explain(failure))
     }
 
     async fn send(&self, call: Call<'_>) -> Result<ModelStream, Failure> {

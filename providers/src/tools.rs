@@ -2,7 +2,7 @@
 
 use rookery_domain::{Json, ToolSpec};
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 /// The schema of a tool's arguments. A free-form tool takes its text as one string.
 pub fn parameters(spec: &ToolSpec) -> Json {
@@ -21,23 +21,29 @@ pub fn parameters(spec: &ToolSpec) -> Json {
 fn complete(schema: &mut Value) -> bool {
     let Some(keywords) = schema.as_object_mut() else { return false };
     let mut has_changed = false;
-    for (keyword, value) in keywords.iter_mut() {
-        let inner: Vec<&mut Value> = match (keyword.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
-            ("anyOf" | "oneOf" | "allOf", Value::Array(listed)) => listed.iter_mut().collect(),
-            ("items" | "additionalProperties", one) => vec![one],
-            _ => continue,
-        };
-        inner.into_iter().for_each(|schema| has_changed |= complete(schema));
-    }
+    subschemas(keywords).for_each(|schema| has_changed |= complete(schema));
     for (kind, needed) in [("object", "properties"), ("array", "items")] {
-        let is_kind = |of: &Value| of == kind || of.as_array().is_some_and(|all| all.iter().any(|of| of == kind));
-        if keywords.get("type").is_some_and(is_kind) && !keywords.contains_key(needed) {
+        if has_type(keywords, kind) && !keywords.contains_key(needed) {
             keywords.insert(needed.to_owned(), json!({}));
             has_changed = true;
         }
     }
     has_changed
+}
+
+pub fn subschemas(keywords: &mut Map<String, Value>) -> impl Iterator<Item = &mut Value> {
+    keywords.iter_mut().flat_map(|(keyword, value)| match (keyword.as_str(), value) {
+        ("properties" | "$defs" | "definitions", Value::Object(named)) => named.values_mut().collect(),
+        ("anyOf" | "oneOf" | "allOf", Value::Array(listed)) => listed.iter_mut().collect(),
+        ("items" | "additionalProperties", one) => vec![one],
+        _ => Vec::new(),
+    })
+}
+
+pub fn has_type(keywords: &Map<String, Value>, kind: &str) -> bool {
+    keywords
+        .get("type")
+        .is_some_and(|of| of == kind || of.as_array().is_some_and(|all| all.iter().any(|of| of == kind)))
 }
 
 /// The text of a free-form tool that was called as a function.

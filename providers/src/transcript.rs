@@ -6,7 +6,7 @@ use bytes::Bytes;
 use parking_lot::Mutex;
 use rookery_domain::{Entry, Output, ToolSpec, UserContent};
 
-use crate::{Form, portable::Adapter, wire};
+use crate::{Form, portable::Adapter, refusal::Dispensable, wire};
 
 /// Chunks are merged up to this size: few enough to write in a few calls, small enough that `push` copies little.
 const CHUNK_BYTES: usize = 64 << 10;
@@ -122,8 +122,8 @@ impl Transcript {
         self.instructions.as_ref().map_or(0, Bytes::len) + self.size.text
     }
 
-    pub(crate) fn has_images(&self) -> bool {
-        self.size.images > 0
+    pub(crate) fn dispensable(&self) -> Arc<Dispensable> {
+        self.adapter.dispensable.clone()
     }
 
     /// All of it, as a request's list.

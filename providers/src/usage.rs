@@ -12,11 +12,12 @@ pub fn openai(counts: &Value) -> Option<Usage> {
     let unlisted = count(&["/total_tokens"]).unwrap_or(0).saturating_sub(input).saturating_sub(written);
     let cached =
         ["/input_tokens_details/cached_tokens", "/prompt_tokens_details/cached_tokens", "/prompt_cache_hit_tokens"];
+    let cache_writes = ["/input_tokens_details/cache_write_tokens", "/prompt_tokens_details/cache_write_tokens"];
     let reasoning = ["/output_tokens_details/reasoning_tokens", "/completion_tokens_details/reasoning_tokens"];
     Some(Usage {
         input,
         cached: count(&cached).unwrap_or(0),
-        written: 0,
+        written: count(&cache_writes).unwrap_or(0),
         output: written + unlisted,
         reasoning: count(&reasoning).unwrap_or(unlisted),
         cost: cost(counts),

@@ -118,3 +118,19 @@ async fn the_weaker_sandbox_is_named() {
     assert_ne!(report["sandbox"][0]["verdict"], "ok");
     assert_has(&report["sandbox"][0]["fix"], "user namespaces");
 }
+
+#[tokio::test]
+async fn a_key_that_may_not_list_models_is_only_a_warning() {
+    use std::io::{BufRead, BufReader, Write};
+
+    let world = world().await;
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    world.configure(format!("[model_providers.strict]\nbase_url = 'http://{}/v1'", listener.local_addr().unwrap()));
+    std::thread::spawn(move || {
+        for mut socket in listener.incoming().flatten() {
+            BufReader::new(&socket).lines().map_while(Result::ok).find(String::is_empty);
+            socket.write_all(b"HTTP/1.1 403 Forbidden\r\nconnection: close\r\ncontent-length: 0\r\n\r\n").unwrap();
+        }
+    });
+    assert_finds(&examine(&world, &["--quick"]).await["providers"], "warning", "strict: HTTP 403", "Turns may work");
+}

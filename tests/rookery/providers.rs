@@ -168,3 +168,18 @@ async fn a_silent_provider_holds_up_no_turn_and_a_failing_one_says_why() {
     assert_has(&provider("anthropic")["problem"], "ANTHROPIC_API_KEY");
     assert!(!listed.to_string().contains("secret"));
 }
+
+#[tokio::test]
+async fn a_model_that_a_local_server_lists_stays_local_though_there_is_a_key() {
+    let world = World::new().await;
+    world.configure("model = 'idle:8b'\n");
+    let mut command = with_ollama(&world, &["app-server"]);
+    command.env("ANTHROPIC_BASE_URL", world.model.base_url()).env("ANTHROPIC_API_KEY", "anthropic-key");
+    let app = App::start(&mut command).await;
+    for (named, model, provider) in
+        [(None, "idle:8b", "ollama"), (Some("loaded:4b"), "loaded:4b", "ollama"), (Some("other"), "other", "anthropic")]
+    {
+        let started = app.ok("thread/start", json!({ "model": named })).await;
+        assert_like(&started, json!({"model": model, "modelProvider": provider}));
+    }
+}

@@ -53,7 +53,8 @@ impl Credentials {
         if let Some(name) = variables.chain([OWN_KEY_VARIABLE, COMMON_KEY_VARIABLE]).find(holds_key) {
             return format!("the environment variable {name}");
         }
-        let is_stored = |owner: &&str| self.stored_key(owner).is_ok_and(|stored| stored.as_ref() == Some(key));
+        let is_stored =
+            |owner: &&str| self.stored_key(owner).is_ok_and(|stored| stored.is_some_and(|it| it.secret == *key));
         match [provider, OPENAI].into_iter().find(is_stored) {
             Some(owner) => self.stored.files.of(owner).display().to_string(),
             None => "the configuration".to_owned(),

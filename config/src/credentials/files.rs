@@ -44,7 +44,21 @@ pub(super) struct Auth {
     pub tokens: Option<Tokens>,
 }
 
-pub(super) type Keys = BTreeMap<String, Secret>;
+pub(super) type Keys = BTreeMap<String, StoredKey>;
+
+#[derive(Clone)]
+pub struct StoredKey {
+    pub secret: Secret,
+    /// Where its provider was at the login.
+    pub origin: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum KeyJson {
+    Bare(Option<String>),
+    Bound { key: Option<String>, origin: Option<String> },
+}
 
 #[derive(Default, Deserialize)]
 struct AuthJson {
@@ -79,13 +93,13 @@ impl CredentialFiles {
         [self.auth.clone(), self.keys.clone()]
     }
 
-    pub fn save_key(&self, provider: &str, key: &Secret) -> Result<(), String> {
+    pub fn save_key(&self, provider: &str, key: &Secret, origin: Option<&str>) -> Result<(), String> {
         self.edit(self.of(provider), |file| {
             if provider == OPENAI {
                 forget_login(file);
                 file.extend([(MODE.into(), "apikey".into()), (KEY.into(), key.expose().into())]);
             } else {
-                file.insert(provider.into(), key.expose().into());
+                file.insert(provider.into(), json!({"key": key.expose(), "origin": origin}));
             }
         })
     }
@@ -130,8 +144,12 @@ impl CredentialFiles {
     }
 
     pub(super) fn parse_keys(&self, text: Option<&str>) -> Result<Keys, ConfigError> {
-        let keys: BTreeMap<String, Option<String>> = parse(&self.keys, text, r#"{"PROVIDER": "…"}"#)?;
-        Ok(keys.into_iter().filter_map(|(provider, key)| Some((provider, secret(key)?))).collect())
+        let keys: BTreeMap<String, KeyJson> = parse(&self.keys, text, r#"{"PROVIDER": {"key": "…", "origin": "…"}}"#)?;
+        let stored = |entry| match entry {
+            KeyJson::Bare(key) => Some(StoredKey { secret: secret(key)?, origin: None }),
+            KeyJson::Bound { key, origin } => Some(StoredKey { secret: secret(key)?, origin }),
+        };
+        Ok(keys.into_iter().filter_map(|(provider, entry)| Some((provider, stored(entry)?))).collect())
     }
 
     fn read_auth(&self) -> Result<Auth, ConfigError> {

@@ -7,7 +7,7 @@ mod settings;
 use std::sync::Arc;
 
 pub use account::AccountInUse;
-pub use files::CredentialFiles;
+pub use files::{CredentialFiles, StoredKey};
 use rookery_domain::{Keeper, Login, Secret, TokenSupplier, Tokens};
 pub use settings::{LoginMethod, LoginSettings};
 
@@ -95,21 +95,29 @@ impl Credentials {
     pub fn openai_key(&self, connection: &Connection, provider: &str) -> Result<Secret, ConfigError> {
         if self.takes_keys() {
             let from_variable = [OWN_KEY_VARIABLE, COMMON_KEY_VARIABLE].iter().find_map(|name| connection.text(name));
-            if let Some(key) =
-                from_variable.map_or_else(|| self.stored_key(OPENAI), |key| Ok(Some(Secret::new(key))))?
-            {
-                return Ok(key);
+            if let Some(key) = from_variable {
+                return Ok(Secret::new(key));
+            }
+            if let Some(key) = self.stored_key(OPENAI)? {
+                return Ok(key.secret);
             }
         }
         Err(ConfigError::MissingKey { provider: provider.to_owned(), remedy: self.remedy() })
     }
 
     /// What `rookery login` stored for this provider.
-    pub fn stored_key(&self, provider: &str) -> Result<Option<Secret>, ConfigError> {
+    pub fn stored_key(&self, provider: &str) -> Result<Option<StoredKey>, ConfigError> {
         if self.settings.check_store().is_err() {
             Ok(None)
         } else if provider == OPENAI {
-            Ok(self.stored.auth.as_ref().map_err(Clone::clone)?.key.clone())
+            Ok(self
+                .stored
+                .auth
+                .as_ref()
+                .map_err(Clone::clone)?
+                .key
+                .clone()
+                .map(|secret| StoredKey { secret, origin: None }))
         } else {
             Ok(self.stored.keys.as_ref().map_err(Clone::clone)?.get(provider).cloned())
         }
@@ -119,7 +127,10 @@ impl Credentials {
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
         let Stored { auth, keys, supplied, .. } = &*self.stored;
         let logins = auth.iter().flat_map(|auth| &auth.tokens).chain(supplied.iter().map(|it| &it.tokens));
-        let keys = auth.iter().flat_map(|auth| &auth.key).chain(keys.iter().flat_map(|keys| keys.values()));
+        let keys = auth
+            .iter()
+            .flat_map(|auth| &auth.key)
+            .chain(keys.iter().flat_map(|keys| keys.values().map(|key| &key.secret)));
         logins.flat_map(Tokens::secrets).chain(keys).map(Secret::expose)
     }
 

@@ -53,3 +53,20 @@ fn the_mode_says_which_of_a_files_credentials_counts() {
         assert_eq!(home.load(&[]).access("openai").unwrap().endpoint.login.is_some(), has_login, "{mode}");
     }
 }
+
+#[test]
+fn a_stored_key_goes_only_to_the_address_that_it_was_stored_for() {
+    let (own, gateway) = ("https://api.anthropic.com", "https://gateway.invalid");
+    for (stored, url, expected) in [
+        (json!({"key": "k", "origin": own}), own, Some("k")),
+        (json!({"key": "k", "origin": own}), gateway, None),
+        (json!({"key": "k", "origin": gateway}), gateway, Some("k")),
+        (json!("k"), own, Some("k")),
+        (json!("k"), gateway, None),
+    ] {
+        let home = Home::with(&format!("model_providers.anthropic.base_url = '{url}/v1'"));
+        home.write("rookery/keys.json", json!({ "anthropic": stored }).to_string());
+        let endpoint = home.load(&[]).endpoint("anthropic").unwrap();
+        assert_eq!(endpoint.key.as_ref().map(|key| key.expose()), expected, "{stored} {url}");
+    }
+}

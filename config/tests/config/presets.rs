@@ -84,3 +84,34 @@ fn a_presets_key_goes_only_to_the_presets_address() {
         assert_eq!(found, (key, api, dialect), "{id}");
     }
 }
+
+#[test]
+fn lm_studios_token_does_not_follow_the_variables_that_it_shares_with_ollama() {
+    for (variable, value, has_key) in [
+        ("CODEX_OSS_BASE_URL", "http://gpu:11434/v1", false),
+        ("CODEX_OSS_PORT", "9000", false),
+        ("CODEX_OSS_BASE_URL", "http://gpu:1234/v1", true),
+        ("LMSTUDIO_BASE_URL", "http://gpu:9000/v1", true),
+    ] {
+        let config = Home::with("").load(&[(variable, value), ("LM_API_TOKEN", "k")]);
+        assert_eq!(config.endpoint("lmstudio").unwrap().key.is_some(), has_key, "{variable}={value}");
+    }
+}
+
+#[test]
+fn a_models_name_leads_to_its_vendor_or_first_to_the_local_servers() {
+    let config =
+        Home::with("").load(&["ANTHROPIC_API_KEY", "MISTRAL_API_KEY", "OPENROUTER_API_KEY"].map(|it| (it, "k")));
+    for model in ["mistral-medium-latest", "devstral-latest"] {
+        assert_eq!(config.choose_provider(None, Some(model)), ProviderChoice::Known("mistral".into()));
+    }
+    for (model, otherwise) in [
+        ("qwen/qwen3-coder", "openrouter"),
+        ("deepseek/deepseek-v4-pro", "openrouter"),
+        ("qwen3:8b", "anthropic"),
+        ("mistral-small:24b", "anthropic"),
+    ] {
+        let expected = ProviderChoice::LocalIfListed { model: model.into(), otherwise: otherwise.into() };
+        assert_eq!(config.choose_provider(None, Some(model)), expected);
+    }
+}

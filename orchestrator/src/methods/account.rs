@@ -20,9 +20,11 @@ pub(super) async fn read(call: Call, params: AccountReadParams) -> Handled {
     let requires_openai_auth = config.takes_openai_auth(&provider).map_err(rpc::Error::invalid)?;
     let mut response = AccountReadResponse { requires_openai_auth, ..<_>::default() };
 
-    if params.refresh_token == Some(true)
-        && let Ok(access) = config.access(&provider)
-        && let Err(failure) = call.agents().providers().renew_login(&access.endpoint).await
+    if let Ok(endpoint) = config.endpoint(&provider)
+        && let Err(failure) = match params.refresh_token {
+            Some(true) => call.agents().providers().renew_login(&endpoint).await,
+            _ => call.agents().providers().check_login(&endpoint).await,
+        }
     {
         response.problem = Some(failure.to_string());
         if failure.error.kind == ErrorKind::Unauthorized {
@@ -62,13 +64,13 @@ pub(super) async fn start_login(call: Call, params: LoginStartParams) -> Handled
 
 async fn save_key(call: &Call, config: &Config, provider: String, key: Credential) -> Handled {
     let (session, settings, is_openai) = (&call.session, config.login_settings(), provider == OPENAI);
-    config.has_provider(&provider).map_err(rpc::Error::invalid)?;
+    let origin = config.origin_of(&provider).map_err(rpc::Error::invalid)?;
     let allowed = if is_openai { settings.check_method(LoginMethod::ApiKey) } else { Ok(()) };
     let key = allowed.and(settings.check_store()).and(account::secret("API key", key)).map_err(rpc::Error::invalid)?;
     if is_openai {
         session.logins.pending.cancel(None).await;
     }
-    edit_files(&session.host, move |files| files.save_key(&provider, &key)).await?;
+    edit_files(&session.host, move |files| files.save_key(&provider, &key, origin.as_deref())).await?;
     call.answer(&LoginStartResponse::ApiKey)?;
     announce_completion(session, None, None);
     if is_openai {

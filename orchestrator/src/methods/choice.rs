@@ -76,19 +76,30 @@ pub async fn provider(
 ) -> Result<String, rpc::Error> {
     let id = match config.choose_provider(named, model) {
         ProviderChoice::Known(id) => id,
+        ProviderChoice::LocalIfListed { model, otherwise } => match local_server(session, config, Some(&model)).await {
+            Some(LocalServer { id, has_model: true }) => id,
+            _ => otherwise,
+        },
         ProviderChoice::LocalOrOpenAi => {
-            local_server(session, config, model).await.unwrap_or_else(|| config.default_provider())
+            local_server(session, config, model).await.map_or_else(|| config.default_provider(), |server| server.id)
         }
-        ProviderChoice::Local => local_server(session, config, model).await.ok_or_else(|| {
-            rpc::Error::invalid("found no local server with a model: start Ollama, LM Studio, llama.cpp or vLLM")
-        })?,
+        ProviderChoice::Local => {
+            local_server(session, config, model).await.map(|server| server.id).ok_or_else(|| {
+                rpc::Error::invalid("found no local server with a model: start Ollama, LM Studio, llama.cpp or vLLM")
+            })?
+        }
     };
     config.has_provider(&id).map_err(rpc::Error::invalid)?;
     Ok(id)
 }
 
+struct LocalServer {
+    id: String,
+    has_model: bool,
+}
+
 /// The first that has the wanted model, or else the first that has any.
-async fn local_server(session: &Session, config: &Config, model: Option<&str>) -> Option<String> {
+async fn local_server(session: &Session, config: &Config, model: Option<&str>) -> Option<LocalServer> {
     let providers = session.host.agents.providers();
     let endpoints: Vec<_> = local_providers().filter_map(|id| config.endpoint(id).ok()).collect();
     let probes: Vec<_> = endpoints.iter().map(|endpoint| providers.models(endpoint, Freshness::Recent)).collect();
@@ -99,11 +110,11 @@ async fn local_server(session: &Session, config: &Config, model: Option<&str>) -
         };
         let wanted = model.map(str::to_owned).or_else(|| config.default_model(&endpoint.provider));
         if models.iter().any(|listed| wanted.as_ref().is_none_or(|wanted| listed.is(wanted))) {
-            return Some(endpoint.provider.clone());
+            return Some(LocalServer { id: endpoint.provider.clone(), has_model: true });
         }
         first = first.or_else(|| models.first().map(|_| endpoint.provider.clone()));
     }
-    first
+    first.map(|id| LocalServer { id, has_model: false })
 }
 
 /// A gateway keeps the `current` model, unless it lists its models and that is not among them.

@@ -125,7 +125,8 @@ fn discovery(listing: Listing) -> Discovery {
     let error = listing.failure.map(|failure| DiscoveryError {
         kind: match failure.error.kind {
             ErrorKind::ConnectionFailed => DiscoveryErrorKind::Unreachable,
-            ErrorKind::Unauthorized => DiscoveryErrorKind::Unauthorized,
+            // A restricted key may call models that it may not list.
+            ErrorKind::Unauthorized if !failure.is_forbidden() => DiscoveryErrorKind::Unauthorized,
             _ => DiscoveryErrorKind::Other,
         },
         message: failure.error.message,

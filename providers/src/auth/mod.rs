@@ -51,6 +51,12 @@ impl Providers {
         renewed.map(drop).map_err(|failure| failure.published(endpoint))
     }
 
+    /// Fails if the issuer is known to have refused the endpoint's login. Asks nobody.
+    pub async fn check_login(&self, endpoint: &Endpoint) -> Result<(), Failure> {
+        let Some(Login { keeper: Keeper::Stored(store, issuer), .. }) = &endpoint.login else { return Ok(()) };
+        self.renewal.refusal(store, issuer).await.map_or(Ok(()), |failure| Err(failure.published(endpoint)))
+    }
+
     /// Returns once no login is being renewed. To exit before that could lose a token that replaces a spent one.
     pub async fn finish_renewal(&self) {
         self.renewal.finish().await;

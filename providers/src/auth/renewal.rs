@@ -1,12 +1,13 @@
 //! Renews the stored login, once for everybody. A refresh token works only once, and Codex may hold it too.
 
 use std::{
+    pin::pin,
     sync::Arc,
     time::{Duration, Instant, SystemTime},
 };
 
 use rookery_domain::{ErrorKind, Issuer, Network, Secret, TokenStore, Tokens};
-use tokio::{sync::Mutex, task::spawn_blocking};
+use tokio::{sync::Mutex, task::spawn_blocking, time::timeout};
 
 use super::{failed, issuer::Client, unauthorized};
 use crate::Failure;
@@ -15,6 +16,8 @@ use crate::Failure;
 const MARGIN: Duration = Duration::from_secs(5 * 60);
 /// After an attempt, only a rejected token is renewed for this long: the issuer may be down, or our clock wrong.
 const REST: Duration = Duration::from_secs(30);
+/// How long a call whose token is still good waits for a new one. The refresh goes on without it.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Renewal(Arc<Mutex<History>>);
@@ -33,6 +36,7 @@ struct History {
     unsaved: Option<(Secret, Tokens)>,
 }
 
+#[derive(Clone)]
 struct Attempt {
     refresh_token: Secret,
     issuer: Issuer,
@@ -59,11 +63,33 @@ impl Renewal {
         need: Need,
     ) -> Result<Tokens, Failure> {
         let (store, issuer, network, account) = (store.clone(), issuer.clone(), network.clone(), account.clone());
-        let request = Request { store, issuer, network, account, need, made: Instant::now() };
+        let request = Arc::new(Request { store, issuer, network, account, need, made: Instant::now() });
+        let mut serving = pin!(self.serve_in_turn(request.clone()));
+        if matches!(request.need, Need::Unexpired) {
+            if let Ok(served) = timeout(PATIENCE, &mut serving).await {
+                return served;
+            }
+            if let Some(tokens) = request.load().await.ok().filter(|it| !expires_within(it, Duration::ZERO)) {
+                return Ok(tokens);
+            }
+        }
+        serving.await
+    }
+
+    async fn serve_in_turn(&self, request: Arc<Request>) -> Result<Tokens, Failure> {
         let mut history = self.0.clone().lock_owned().await;
         // A task of its own, which saves the new tokens even if the caller is interrupted.
         let serving = tokio::spawn(async move { request.serve(&mut history).await });
         serving.await.map_err(|fault| failed(fault.to_string()))?
+    }
+
+    /// Why the issuer has refused the stored refresh token, if it has. Waits for no refresh.
+    pub async fn refusal(&self, store: &Arc<dyn TokenStore>, issuer: &Issuer) -> Option<Failure> {
+        let latest = self.0.try_lock().ok()?.latest.clone().filter(|latest| latest.issuer == *issuer)?;
+        let failure = latest.failure.filter(|failure| failure.error.kind == ErrorKind::Unauthorized)?;
+        let store = store.clone();
+        let stored = spawn_blocking(move || store.load()).await.ok()?.ok()??;
+        (stored.refresh == Some(latest.refresh_token)).then_some(failure)
     }
 
     pub async fn finish(&self) {

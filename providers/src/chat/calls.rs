@@ -8,6 +8,9 @@ use serde_json::Value;
 use super::chunk::CallDelta;
 use crate::{Failure, items::Items, json, limits, tools};
 
+/// Some servers start a call with these arguments, and then send the real ones.
+const PLACEHOLDER: &str = "{}";
+
 #[derive(Default)]
 pub struct Draft {
     index: Option<i64>,
@@ -45,7 +48,8 @@ fn owner(calls: &[Draft], piece: &Draft) -> Option<usize> {
     let is_another = || {
         let has_other_id = !piece.id.is_empty() && !call.id.is_empty() && piece.id != call.id;
         let is_echo = call.shares_id(piece) && (piece.arguments.is_empty() || piece.arguments == call.arguments);
-        has_other_id || piece.name != call.name || (!is_echo && tools::is_object(&call.arguments))
+        let is_awaited = call.shares_id(piece) && call.arguments == PLACEHOLDER;
+        has_other_id || piece.name != call.name || (!is_echo && !is_awaited && tools::is_object(&call.arguments))
     };
     (piece.name.is_empty() || call.name.is_empty() || !is_another()).then_some(at)
 }
@@ -60,6 +64,9 @@ impl Draft {
     }
 
     fn absorb(&mut self, piece: Self, items: &mut Items) -> Result<(), Failure> {
+        if self.arguments == PLACEHOLDER && !piece.arguments.trim().is_empty() {
+            self.arguments.clear();
+        }
         // Some servers end a call by sending it whole.
         if piece.arguments != self.arguments || !tools::is_object(&self.arguments) {
             self.arguments.push_str(&piece.arguments);

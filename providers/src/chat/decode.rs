@@ -164,10 +164,13 @@ impl Decoder {
         match self.finish_reason.as_deref() {
             Some("length" | "max_tokens") => return Err(items.fit.out_of_tokens(self.usage)),
             Some(reason @ "model_length") => return Err(Failure::stopped(ErrorKind::ContextWindowExceeded, reason)),
-            Some(reason @ "content_filter") => return Err(Failure::stopped(ErrorKind::BadRequest, reason)),
+            Some(reason) if reason.starts_with("content_filter") => {
+                return Err(Failure::stopped(ErrorKind::BadRequest, reason));
+            }
             Some(reason)
                 if reason.contains("malformed")
-                    || ["error", "abort", "insufficient_system_resource"].contains(&reason) =>
+                    || reason.contains("error")
+                    || ["abort", "insufficient_system_resource"].contains(&reason) =>
             {
                 return Err(Failure::stopped(ErrorKind::StreamCut, reason));
             }

@@ -77,8 +77,8 @@ fn assistant<'a>(outputs: &[&'a Output], form: &Form) -> Option<Assistant<'a>> {
         _ if !seal.details.is_empty() => message.reasoning_details = seal.details,
         Some(TextField::Reasoning) => message.reasoning = Some(thought),
         Some(TextField::ReasoningContent) => message.reasoning_content = Some(thought),
-        // DeepSeek wants the field on another model's calls too.
-        None => message.reasoning_content = (form.is_deepseek() && !message.tool_calls.is_empty()).then(String::new),
+        // DeepSeek wants the field on another model's messages too.
+        None => message.reasoning_content = form.is_deepseek().then(String::new),
     }
     if seal.extras.is_empty() && form.dialect == Dialect::Gemini {
         // Google's stand-in for calls that another model made.

@@ -30,6 +30,8 @@ pub fn options(call: &Call<'_>) -> impl Serialize + use<> {
         (Some(effort), Dialect::OpenRouter) => plain["reasoning"] = json!({ "effort": effort }),
         (Some("none"), Dialect::DeepSeek) => plain["thinking"] = json!({"type": "disabled"}),
         (Some("xhigh" | "max"), Dialect::Gemini | Dialect::Ollama) => plain["reasoning_effort"] = json!("high"),
+        (Some("none" | "minimal"), Dialect::Mistral) => plain["reasoning_effort"] = json!("none"),
+        (Some(_), Dialect::Mistral) => plain["reasoning_effort"] = json!("high"),
         (Some(effort), _) => plain["reasoning_effort"] = json!(effort),
     }
     if let Some(verbosity) = settings.verbosity.as_ref().filter(|_| family == Family::Current) {

@@ -2,7 +2,7 @@
 
 mod ask;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use rookery_domain::{Dialect, Endpoint};
@@ -11,7 +11,10 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use crate::{Failure, Providers, models};
+use crate::{
+    Failure, Providers, models,
+    refusal::{Refusal, Refused},
+};
 
 const MAX_ENDPOINTS: usize = 64;
 const HOSTED_LIFE: Duration = Duration::from_secs(600);
@@ -58,8 +61,7 @@ pub struct Cache(Mutex<Vec<(Endpoint, watch::Sender<Knowledge>)>>);
 struct Knowledge {
     latest: Option<(Instant, Listing)>,
     asking_since: Option<Instant>,
-    /// The models that have refused a request for its images.
-    text_only: Vec<String>,
+    refused_by_model: HashMap<String, Refused>,
 }
 
 impl Providers {
@@ -141,14 +143,12 @@ impl Knowledge {
 }
 
 impl Cache {
-    pub fn takes_images(&self, endpoint: &Endpoint, model: &str) -> bool {
-        self.read(endpoint, |knowledge| knowledge.text_only.iter().any(|it| it == model).then_some(())).is_none()
+    pub fn refused(&self, endpoint: &Endpoint, model: &str) -> Refused {
+        self.read(endpoint, |knowledge| knowledge.refused_by_model.get(model).cloned()).unwrap_or_default()
     }
 
-    pub fn note_text_only(&self, endpoint: &Endpoint, model: &str) {
-        if self.takes_images(endpoint, model) {
-            self.of(endpoint).send_modify(|knowledge| knowledge.text_only.push(model.to_owned()));
-        }
+    pub fn note_refusal(&self, endpoint: &Endpoint, model: &str, refusal: &Refusal<'_>) {
+        self.of(endpoint).send_modify(|it| it.refused_by_model.entry(model.to_owned()).or_default().add(refusal));
     }
 
     fn read<T>(&self, endpoint: &Endpoint, read: impl FnOnce(&Knowledge) -> Option<T>) -> Option<T> {

@@ -52,10 +52,10 @@ pub fn credentials(endpoint: &Endpoint) -> Vec<(String, Secret)> {
             add("api-key", key.to_owned());
         }
     }
-    if is_messages {
-        messages::headers(endpoint).for_each(|(name, value)| add(name, value.to_owned()));
-    }
     headers.extend_from_slice(&endpoint.headers);
+    if is_messages {
+        headers.extend(messages::headers(endpoint).map(|(name, value)| (name.to_owned(), Secret::new(value))));
+    }
     headers
 }
 

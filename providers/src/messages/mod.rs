@@ -3,6 +3,7 @@
 mod decode;
 mod entry;
 mod request;
+mod schema;
 
 use bytes::Bytes;
 pub use request::headers;

@@ -1,25 +1,37 @@
 //! A request's options and headers.
 
-use rookery_domain::{Endpoint, Json};
+use rookery_domain::{Dialect, Endpoint, Json};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::schema;
 use crate::{Call, models::claude_version};
 
+const VERSION_HEADER: &str = "anthropic-version";
+const BETA_HEADER: &str = "anthropic-beta";
 const VERSION: &str = "2023-06-01";
 const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
 const LEAST_THINKING_BUDGET: u64 = 1024;
 
-pub fn headers(endpoint: &Endpoint) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let beta = drops_stale_thinking(endpoint).then_some(("anthropic-beta", BINDING_BETA));
-    [("anthropic-version", VERSION)].into_iter().chain(beta)
+/// These follow the configured headers, and replace any of the same name.
+pub fn headers(endpoint: &Endpoint) -> impl Iterator<Item = (&'static str, String)> {
+    let configured = |wanted: &str| {
+        endpoint.headers.iter().rfind(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.expose())
+    };
+    let version = configured(VERSION_HEADER).is_none().then(|| (VERSION_HEADER, VERSION.to_owned()));
+    let beta = drops_stale_thinking(endpoint).then(|| (BETA_HEADER, with_binding_beta(configured(BETA_HEADER))));
+    version.into_iter().chain(beta)
+}
+
+fn with_binding_beta(configured: Option<&str>) -> String {
+    let others = configured.unwrap_or_default().split(',').map(str::trim);
+    others.filter(|beta| !["", BINDING_BETA].contains(beta)).chain([BINDING_BETA]).collect::<Vec<_>>().join(",")
 }
 
 /// Anthropic ties thinking to all that came before it, and refuses it after a change of tools or instructions unless
-/// it is asked to drop it. Gateways may not know that option, and the user's own header would replace ours.
+/// it is asked to drop it. Gateways may not know that option.
 fn drops_stale_thinking(endpoint: &Endpoint) -> bool {
     endpoint.base_url.starts_with("https://api.anthropic.com/")
-        && !endpoint.headers.iter().any(|(name, _)| name.eq_ignore_ascii_case("anthropic-beta"))
 }
 
 #[derive(Serialize)]
@@ -38,13 +50,13 @@ struct OutputConfig<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     effort: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    format: Option<Format<'a>>,
+    format: Option<Format>,
 }
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "json_schema")]
-struct Format<'a> {
-    schema: &'a Json,
+struct Format {
+    schema: Json,
 }
 
 impl<'a> Options<'a> {
@@ -57,7 +69,9 @@ impl<'a> Options<'a> {
             Some(version) if version < (3, 7) => (None, None),
             _ => (asked.and_then(|asked| budgeted(asked, max_tokens)), None),
         };
-        let format = call.output_schema.map(|schema| Format { schema });
+        let is_anthropics = version.is_some() || call.endpoint.dialect == Dialect::Anthropic;
+        let format = (call.output_schema)
+            .map(|given| Format { schema: if is_anthropics { schema::accepted(given) } else { given.clone() } });
         let output_config = (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format });
         Self { model, max_tokens, stream: true, thinking, output_config }
     }
@@ -101,4 +115,17 @@ fn budgeted(effort: &str, max_tokens: u64) -> Option<Value> {
     };
     let budget = budget.min(max_tokens - max_tokens / 4);
     (budget >= LEAST_THINKING_BUDGET).then(|| json!({"type": "enabled", "budget_tokens": budget}))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn our_beta_joins_the_users_once() {
+        assert_eq!(with_binding_beta(None), BINDING_BETA);
+        for configured in ["a, b".to_owned(), format!("a,{BINDING_BETA},b")] {
+            assert_eq!(with_binding_beta(Some(&configured)), format!("a,b,{BINDING_BETA}"));
+        }
+    }
 }

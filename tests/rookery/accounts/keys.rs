@@ -102,6 +102,9 @@ async fn another_providers_key_goes_to_it_alone_and_to_no_command() {
     assert!(output.contains("ran\n") && !output.contains(KEY), "{output}");
     assert_eq!(last_key(&site), KEY);
 
+    let moved = ["login", "status", "--provider", "own", "-c", "model_providers.own.base_url='http://other.invalid'"];
+    assert_has(Ran::of(&mut site.command(&moved)).await.stdout, "the stored key is for another address");
+
     site.world.succeed(&["logout", "--provider", "own"]).await;
     assert_has(app.play(&thread, &[]).await.failure(), "OWN_KEY");
 }

@@ -117,12 +117,15 @@ async fn a_refused_refresh_is_not_repeated_and_says_to_log_in_again() {
     for _ in 0..2 {
         assert_has(turn(&mut app).await.failure(), "refresh_token_reused): log in again");
     }
+    assert_has(&app.ok("account/read", json!({})).await["problem"], "log in again");
+    assert_eq!(Ran::of(&mut site.command(&["login", "status"])).await.code, Some(1));
     let read = app.ok("account/read", json!({"refreshToken": true})).await;
     assert_eq!((&read["account"], site.issuer.state().refreshes), (&Value::Null, 1));
     assert!(!json!([app.seen, read]).to_string().contains("refresh-token"));
     site.assert_never_stored(&tokens["refresh_token"]).await;
 
     site.log_in_elsewhere(3600);
+    assert_eq!(account(&app).await["type"], "chatgpt");
     assert_eq!(app.ok("account/read", json!({"refreshToken": true})).await["account"]["type"], "chatgpt");
     assert_eq!(site.stored()["tokens"]["refresh_token"], "refresh-token-3");
 }
@@ -157,4 +160,16 @@ async fn only_a_401_is_sent_again_and_no_token_reaches_an_error_or_a_command() {
     }
     site.assert_never_stored(&tokens["access_token"]).await;
     site.assert_never_stored(&site.stored()["tokens"]["access_token"]).await;
+}
+
+#[tokio::test]
+async fn a_token_that_still_works_does_not_wait_for_a_slow_issuer() {
+    let site = Site::new().await;
+    site.log_in_elsewhere(200);
+    site.issuer.stall_refreshes(true);
+    let mut app = site.app().await;
+    assert_eq!(turn(&mut app).await.answer(), "done");
+    site.issuer.stall_refreshes(false);
+    eventually("the new tokens", async || site.stored()["tokens"]["refresh_token"] == "refresh-token-2").await;
+    assert_eq!(site.issuer.state().refreshes, 1);
 }

@@ -102,7 +102,7 @@ fn answer(provider: &ModelProvider) -> Finding {
         }
         DiscoveryErrorKind::Other => Finding::warning(
             message,
-            format!("check that {url} is the API's root. A gateway with no list of models may still serve turns"),
+            format!("check that {url} is the API's root. Turns may work even if the list is missing or forbidden"),
         ),
     }
 }

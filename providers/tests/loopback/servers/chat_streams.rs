@@ -85,13 +85,13 @@ async fn comments_ids_and_chunks_without_a_delta_are_skipped() {
 async fn usage_is_asked_for_and_follows_the_finish() {
     let usage = json!({
         "prompt_tokens": 90, "completion_tokens": 7, "total_tokens": 100,
-        "prompt_tokens_details": {"cached_tokens": 64}, "cost": 0.00125,
+        "prompt_tokens_details": {"cached_tokens": 64, "cache_write_tokens": 20}, "cost": 0.00125,
     });
     let exchange = chat(&[text("hi"), finish("stop"), json!({"choices": [], "usage": usage})]).await;
     assert_eq!(exchange.request["stream_options"], json!({"include_usage": true}));
     assert_eq!(
         exchange.usage(),
-        Usage { input: 90, cached: 64, written: 0, output: 10, reasoning: 3, cost: 1_250_000 }
+        Usage { input: 90, cached: 64, written: 20, output: 10, reasoning: 3, cost: 1_250_000 }
     );
 }
 
@@ -107,4 +107,13 @@ async fn a_local_responses_server_gets_functions_and_may_skip_an_items_start() {
     assert_eq!(column(&exchange.request["input"], "type"), json!(["message", "function_call", "function_call_output"]));
     assert_eq!(exchange.request["input"][2]["output"], "ok");
     assert_eq!(exchange.said(), ["say hi"]);
+}
+
+/// Gemini, llama-stack.
+#[tokio::test]
+async fn an_empty_object_gives_way_to_the_arguments_that_follow() {
+    for (id, name) in [(None, None), (Some("a"), Some("run"))] {
+        let first = piece(Some(0), Some("a"), Some("run"), "{}");
+        assert_eq!(chat(&[first, piece(Some(0), id, name, r#"{"n":1}"#)]).await.said(), TWO_CALLS[..1]);
+    }
 }

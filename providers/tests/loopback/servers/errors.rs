@@ -50,6 +50,8 @@ async fn an_error_inside_a_stream_fails_the_call() {
         (json!({"choices": [{"error": {"code": 502, "message": "upstream"}}]}), ServerError),
         (json!({"code": "InvalidParameter", "message": "Range of input length should be"}), ContextWindowExceeded),
         (finish("content_filter"), BadRequest),
+        (finish("content_filter: RECITATION"), BadRequest),
+        (finish("network_error"), StreamCut),
         (finish("length"), Other),
         (finish("insufficient_system_resource"), StreamCut),
     ] {

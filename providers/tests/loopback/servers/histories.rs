@@ -114,7 +114,7 @@ async fn a_request_starts_with_the_bytes_of_the_one_before() {
 
 #[tokio::test]
 async fn a_schema_is_worded_for_each_api() {
-    let schema = json!({"type": "object"});
+    let schema = json!({"type": "object", "additionalProperties": false});
     for (api, dialect, place, expected) in [
         (Chat, Dialect::Plain, "/response_format/json_schema/schema", schema.clone()),
         (Messages, Dialect::Anthropic, "/output_config/format", json!({"type": "json_schema", "schema": schema})),
@@ -149,4 +149,30 @@ async fn a_model_that_refuses_images_gets_the_history_without_them() {
     let error = r#"{"error":{"message":"messages[0]: unknown variant `image_url`, expected `text`"}}"#;
     assert!(server.answer(&[image()], "400 Bad Request", error).await.events.unwrap_err().retryable);
     assert!(server.request(&[image()]).await["messages"][0]["content"].as_str().unwrap().contains("left out"));
+}
+
+#[tokio::test]
+async fn a_refused_image_is_left_out_of_its_own_history_alone() {
+    let server = Server::new(Messages, Dialect::Anthropic, "model").await;
+    let error = "messages.0.content.1.image.source.base64.data: image dimensions exceed max allowed size";
+    let refused = server.answer(&[user("hi"), image()], "400 No", error).await.events.unwrap_err();
+    assert!(refused.retryable && refused.error.message.contains("left out from now on"), "{refused}");
+    let kinds = async |history: &[Entry]| column(&server.request(history).await["messages"][0]["content"], "type");
+    assert_eq!(kinds(&[user("hi"), image(), image()]).await, json!(["text", "text", "image"]));
+    assert_eq!(kinds(&[image()]).await, json!(["image"]));
+    assert!(!server.answer(&[user("hi"), image()], "400 No", error).await.events.unwrap_err().retryable);
+}
+
+#[tokio::test]
+async fn anthropic_is_told_in_words_what_it_cannot_enforce() {
+    let mut server = Server::new(Messages, Dialect::Anthropic, "model").await;
+    let list = json!({"type": "array", "minItems": 1, "maxItems": 3, "items": {"type": "integer", "minimum": 0}});
+    let schema = json!({"type": "object", "description": "All.", "maxProperties": 1, "properties": {"maximum": list}});
+    server.caller.output_schema = Some(Json::from(&schema));
+    let items = json!({"type": "integer", "description": r#"{"minimum":0}"#});
+    let expected = json!({
+        "type": "object", "description": "All.\n\n{\"maxProperties\":1}", "additionalProperties": false,
+        "properties": {"maximum": {"type": "array", "minItems": 1, "items": items, "description": r#"{"maxItems":3}"#}},
+    });
+    assert_eq!(server.request(&[user("hi")]).await["output_config"]["format"]["schema"], expected);
 }

@@ -33,6 +33,8 @@ async fn deepseek_gets_its_reasoning_back_and_an_empty_one_with_foreign_calls() 
     assert_eq!(server.request(&history).await["messages"][1]["reasoning_content"], "I will look.");
     server.caller.settings.model = "deepseek-v4-pro".into();
     assert_eq!(server.request(&history).await["messages"][1]["reasoning_content"], "");
+    let plain = chat(&[text("Hello.")]).await.history();
+    assert_eq!(server.request(&plain).await["messages"][1]["reasoning_content"], "");
 }
 
 #[tokio::test]
@@ -134,10 +136,50 @@ async fn an_effort_is_worded_for_each_model() {
         (Messages, Dialect::Anthropic, "claude-sonnet-4-6", "/output_config/effort", json!("high")),
         (Messages, Dialect::Anthropic, "claude-haiku-4-5", "/thinking/budget_tokens", json!(24_000)),
         (Chat, Dialect::OpenRouter, "openai/gpt-5.5", "/reasoning/effort", json!("xhigh")),
+        (Chat, Dialect::Mistral, "mistral-medium-latest", "/reasoning_effort", json!("high")),
         (Chat, Dialect::Gemini, "gemini-pro-latest", "/reasoning_effort", json!("high")),
     ] {
         let mut server = Server::new(api, dialect, model).await;
         server.caller.settings.effort = Some("xhigh".into());
         assert_eq!(server.request(&[user("hi")]).await.pointer(place), Some(&expected), "{model}");
     }
+}
+
+/// Ollama, Mistral.
+#[tokio::test]
+async fn a_refused_effort_is_no_longer_sent_to_that_model() {
+    for (status, error) in [
+        ("400 No", r#"{"error":{"message":"llama3 does not support thinking"}}"#),
+        ("422 No", r#"{"message":{"detail":[{"loc":["body","reasoning_effort"]}]}}"#),
+    ] {
+        let mut server = Server::new(Chat, Dialect::Plain, "llama3").await;
+        server.caller.settings.effort = Some("medium".into());
+        assert!(server.answer(&[user("hi")], status, error).await.events.unwrap_err().retryable);
+        let again = server.answer(&[user("hi")], status, error).await;
+        assert_eq!((again.request.get("reasoning_effort"), again.events.unwrap_err().retryable), (None, false));
+        server.caller.settings.model = "qwen3".into();
+        assert_eq!(server.request(&[user("hi")]).await["reasoning_effort"], "medium");
+    }
+}
+
+#[tokio::test]
+async fn refused_thinking_is_left_out_and_later_thinking_is_not() {
+    let server = Server::new(Messages, Dialect::Anthropic, "claude-sonnet-5-6").await;
+    let call = json!({"type": "tool_use", "id": "a", "name": "run"});
+    let events = [
+        json!({"type": "content_block_start", "index": 0, "content_block": {"type": "thinking", "thinking": ""}}),
+        json!({"type": "content_block_delta", "index": 0, "delta": {"type": "signature_delta", "signature": "c2ln"}}),
+        json!({"type": "content_block_stop", "index": 0}),
+        json!({"type": "content_block_start", "index": 1, "content_block": call}),
+        json!({"type": "content_block_stop", "index": 1}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let mut history = server.stream(&[user("hi")], &events).await.history();
+    let error = "messages.1.content.0: Invalid `signature` in `thinking` block";
+    assert!(server.answer(&history, "400 No", error).await.events.unwrap_err().retryable);
+    history.extend(server.stream(&history, &events).await.history().split_off(1));
+    let messages = server.request(&history).await["messages"].take();
+    assert_eq!(column(&messages[1]["content"], "type"), json!(["tool_use"]));
+    assert_eq!(column(&messages[3]["content"], "type"), json!(["thinking", "tool_use"]));
 }

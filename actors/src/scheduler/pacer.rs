@@ -263,7 +263,7 @@ impl Pacer {
 
     fn unanswered_limit(&self, now: Instant) -> usize {
         let start = now.checked_sub(RECENT).map_or(self.ramp_start, |recent| recent.max(self.ramp_start));
-        (if self.pace.is_some() { 2 } else { 4 }) + self.taken_since(start) / 4
+        (if self.pace.is_some() { 1 } else { 4 }) + self.taken_since(start) / 4
     }
 
     fn taken_since(&self, start: Instant) -> usize {

@@ -78,9 +78,7 @@ impl Agents {
 
     /// Reads without loading a thread, and returns when all that it may have seen is durable.
     pub async fn read<T: Send + 'static>(&self, read: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let result = self.services.read(read).await;
-        self.store().settled().await?;
-        result
+        self.services.read_settled(read).await
     }
 
     /// Blocks.

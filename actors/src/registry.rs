@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dashmap::DashMap;
-use rookery_domain::{ComparisonId, Source, ThreadId};
+use rookery_domain::{Source, ThreadId, comparison::id_of};
 use rookery_persistence::{Error, Log};
 use rookery_protocol::{Empty, ThreadStatus, rpc};
 
@@ -148,7 +148,7 @@ impl Services {
         };
         // Damage in the lists must not keep a thread from being deleted.
         if let Ok(Some(comparisons)) = self.read(read).await {
-            for id in comparisons.iter().map(|summary| ComparisonId::from_bytes(*summary.id.as_bytes())) {
+            for id in comparisons.iter().map(|summary| id_of(summary.id)) {
                 self.submit_to_comparison(id, ComparisonCommand::Cancel, Reply::internal().0);
             }
             let _ = self.pass_on(thread, Vec::new(), || Command::Delete).await;

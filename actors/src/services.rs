@@ -71,6 +71,16 @@ impl Services {
         blocking(read).await
     }
 
+    /// For anyone but the log's own actor: returns when all that it may have seen is durable.
+    pub async fn read_settled<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let result = self.read(read).await;
+        self.store.settled().await?;
+        result
+    }
+
     pub fn facts<'a>(&self, runner: Option<&'a Runner>) -> Facts<'a> {
         let access = runner.and_then(|runner| runner.access.as_ref().ok());
         Facts {

@@ -19,7 +19,7 @@ use super::{
     variant::{VariantActor, VariantJob, measure},
 };
 use crate::{
-    Agents, Command, Peer, Reply,
+    Command, Peer, Reply,
     purse::Purse,
     request::{Errand, Task},
     services::{Services, blocking, now},
@@ -79,7 +79,7 @@ impl Actor for ComparisonActor {
             let (state, history) = (super::read(&store, log.thread())?, log.history()?);
             Ok((state, history.state_at(history.last())?))
         };
-        match (Agents { services: services.clone() }).read(read).await {
+        match services.read_settled(read).await {
             Ok((state, stream)) => {
                 let (jobs, parked) = (HashMap::new(), Vec::new());
                 let loaded = Comparison { services, state, live, me: me.clone(), purse: None, stream, jobs, parked };

@@ -15,7 +15,7 @@ use ractor::ActorRef;
 use rookery_config::Config;
 use rookery_domain::{
     ComparisonId, Event, Seq, ThreadId,
-    comparison::{Stage, State},
+    comparison::{Stage, State, id_of},
     wire,
 };
 use rookery_persistence::{Direction, Error, Log, Result, Store};
@@ -96,7 +96,7 @@ impl Services {
 
 /// The comparison whose log has this id. Blocks.
 pub fn read(store: &Store, stream: ThreadId) -> Result<State> {
-    let (history, id) = (Log::stored(store, stream).history()?, ComparisonId::from_bytes(*stream.as_bytes()));
+    let (history, id) = (Log::stored(store, stream).history()?, id_of(stream));
     let mut state = None;
     for record in history.between(Seq(0), history.last()) {
         let record = record?;

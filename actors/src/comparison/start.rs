@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rookery_config::Config;
 use rookery_domain::{
     Budget, ComparisonId, Origin, Settings, Summary, ThreadId,
-    comparison::{Check, Plan, VariantPlan, Wish, stream_of},
+    comparison::{Check, Plan, VariantPlan, Wish, id_of, stream_of},
     machine::{self, Refusal},
 };
 use rookery_protocol::rpc;
@@ -27,9 +27,8 @@ impl Agents {
         &self,
         Compare { parent, origin, wishes, check, budget, config }: Compare,
     ) -> Result<ComparisonId, rpc::Error> {
-        let id_of = |made: crate::Made| ComparisonId::from_bytes(*made.log.thread().as_bytes());
         if let Some(earlier) = self.made_before(&origin).await? {
-            return Ok(id_of(earlier));
+            return Ok(id_of(earlier.log.thread()));
         }
         let (log, services) = (self.log(parent), &self.services);
         if log.is_ephemeral() {
@@ -57,6 +56,6 @@ impl Agents {
         let (stream, facts) = (stream_of(ComparisonId::generate()), services.facts(None));
         let summary = Summary::new(stream, origin.clone(), Settings::clone(&summary.settings), facts.now);
         let decision = machine::open_comparison(summary, Plan { parent, cut, files, check, budget, variants }, &facts);
-        self.store_new(stream, &origin, false, None, decision).await.map(id_of)
+        self.store_new(stream, &origin, false, None, decision).await.map(|made| id_of(made.log.thread()))
     }
 }

@@ -71,7 +71,8 @@ impl Actor for VariantActor {
 
 impl VariantJob {
     async fn prepare(&self, stop: impl Future<Output = ()>) -> Stepped {
-        let (agents, VariantPlan { thread, settings, label, .. }) = (self.agents(), self.own());
+        let (agents, VariantPlan { thread, settings, label, .. }) =
+            (Agents { services: self.services.clone() }, self.own());
         let origin = Origin {
             forked_from: Some(self.plan.parent),
             idempotency_key: Some(thread.to_string()),
@@ -107,17 +108,9 @@ impl VariantJob {
         {
             services.ask(*thread, command).await.map_err(|error| error.message)?;
         }
+        let log = services.log(*thread);
         // Sub-agents that it left running must not change what is judged. If it is only parked, so are they.
-        if self
-            .agents()
-            .read({
-                let log = services.log(*thread);
-                move || is_in_turn(&log.history()?)
-            })
-            .await
-            .ok()
-            == Some(false)
-        {
+        if let Ok(false) = services.read_settled(move || is_in_turn(&log.history()?)).await {
             let _ = services.ask(*thread, Errand::for_variant(self.plan.parent, None, Task::HaltAgents)).await;
         }
         measure(services, &self.plan, self.number, self.base()?).await
@@ -134,20 +127,17 @@ impl VariantJob {
     pub(super) fn tenant(&self) -> Tenant<'_> {
         Tenant { thread: self.own().thread, settings: &self.own().settings, config: &self.config }
     }
-
-    fn agents(&self) -> Agents {
-        Agents { services: self.services.clone() }
-    }
 }
 
 /// What the variant's turns have cost, and left. Nothing while it has one that is not finished.
 pub async fn measure(services: &Arc<Services>, plan: &Plan, number: usize, base: &Checkpoint) -> Stepped {
-    let (log, agents) = (services.log(plan.variants[number].thread), Agents { services: services.clone() });
+    let log = services.log(plan.variants[number].thread);
     let read = move || {
         let history = log.history()?;
         (!is_in_turn(&history)?).then(|| Ok((history.last(), effort(&history)?))).transpose()
     };
-    let Some((seq, (ending, usage, duration_ms))) = agents.read(read).await.map_err(|it| it.to_string())? else {
+    let Some((seq, (ending, usage, duration_ms))) = services.read_settled(read).await.map_err(|it| it.to_string())?
+    else {
         return Ok(None);
     };
     let files = services.checkpoint_again(base).await?;

@@ -161,8 +161,7 @@ async fn report_on(parent: &Parent, agents: Vec<SubAgent>) -> Reports {
         }
         report => report,
     };
-    let reader = Agents { services: parent.services.clone() };
-    reader.read(move || agents.iter().map(one).collect()).await.map_err(|error| error.to_string())
+    parent.services.read_settled(move || agents.iter().map(one).collect()).await.map_err(|error| error.to_string())
 }
 
 /// How it stands, with the results of the turns that it has ended since the last report.

@@ -150,6 +150,10 @@ pub fn stream_of(id: ComparisonId) -> ThreadId {
     ThreadId::from_bytes(*id.as_bytes())
 }
 
+pub fn id_of(stream: ThreadId) -> ComparisonId {
+    ComparisonId::from_bytes(*stream.as_bytes())
+}
+
 impl State {
     pub fn fold(state: &mut Option<Self>, id: ComparisonId, at: Millis, event: &Event) {
         match (event, state) {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use ractor::{Actor, SpawnErr};
-use rookery_domain::{ComparisonId, ThreadId, policy::Answer};
+use rookery_domain::{ComparisonId, ThreadId};
 use rookery_os::process::Sandbox;
 use rookery_persistence::{Log, Result, Store};
 use rookery_protocol::{
@@ -22,6 +22,7 @@ use tokio::{
 
 use crate::{
     Command, ComparisonCommand, Made, Open, Peer, Reply, Request, comparison,
+    feed::ClientAnswer,
     heartbeat::{self, Heartbeat},
     services::{Services, blocking, now},
     supervisor::Supervisor,
@@ -110,10 +111,10 @@ impl Agents {
     }
 
     /// Takes a client's answer to a request of the server's. Only the first answer to each counts.
-    pub fn answer(&self, peer: &Peer, request: i64, answer: Answer) {
-        if let Some(loaded) = peer.close_question(request).and_then(|thread| self.services.registry.get(thread)) {
-            loaded.tell(Message::Answer { request, answer });
-        }
+    pub fn answer(&self, peer: &Peer, request: i64, answer: ClientAnswer) {
+        let Some(loaded) = peer.close_question(request).and_then(|it| self.services.registry.get(it)) else { return };
+        let for_thread = loaded.feed.lock().pass_on(request, answer);
+        for_thread.into_iter().for_each(|answer| loaded.tell(Message::Answer { request, answer }));
     }
 
     /// `answer` is called before the client can hear that the thread has closed.

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use rookery_domain::{
-    Action, ComparisonId, Event, FileSpan, Millis, Order, Recorded, Seq, Summary, Text, ThreadId, ThreadState, TurnId,
-    comparison::Promotion, machine::Prompts,
+    Action, ComparisonId, Event, FileSpan, Lender, Millis, Order, Recorded, Seq, Summary, Text, ThreadId, ThreadState,
+    TurnId, comparison::Promotion, machine::Prompts,
 };
 use rookery_persistence::{Direction, History, Log, Result, Store};
 
-use crate::views;
+use crate::{views, work::lent_at};
 
 #[derive(Debug, Clone, Copy)]
 pub enum Cut {
@@ -132,11 +132,7 @@ pub fn news(history: &History, state: &ThreadState, prompts: Prompts) -> Result<
     if prompts == Prompts::default() {
         return Ok(prompts);
     }
-    let known = prompts_of(history, state)?;
-    Ok(Prompts {
-        instructions: prompts.instructions.filter(|text| Some(text) != known.instructions.as_ref()),
-        briefing: prompts.briefing.filter(|text| Some(text) != known.briefing.as_ref()),
-    })
+    Ok(prompts.news(prompts_of(history, state)?))
 }
 
 pub fn prompts_of(history: &History, state: &ThreadState) -> Result<Prompts> {
@@ -146,5 +142,6 @@ pub fn prompts_of(history: &History, state: &ThreadState) -> Result<Prompts> {
             _ => None,
         }))
     };
-    Ok(Prompts { instructions: text_at(state.instructed)?, briefing: text_at(state.briefed)? })
+    let tools = state.loan(Lender::Client).map(|seq| lent_at(history, seq)).transpose()?;
+    Ok(Prompts { instructions: text_at(state.instructed)?, briefing: text_at(state.briefed)?, tools })
 }

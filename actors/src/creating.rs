@@ -108,10 +108,7 @@ impl Agents {
         let log = self.log(parent);
         let read = move || {
             let stock = Stock::read(&log, cut)?;
-            let prompts = Prompts {
-                instructions: prompts.instructions.or(stock.prompts.instructions.clone()),
-                briefing: prompts.briefing.or(stock.prompts.briefing.clone()),
-            };
+            let prompts = prompts.or(stock.prompts.clone());
             Ok(Stock { prompts: branching::news(&stock.history, &stock.state, prompts)?, ..stock })
         };
         Ok(self.read(read).await?)

@@ -93,6 +93,10 @@ impl Peer {
         self.with_ties(|ties| ties.asked.remove(&id)).flatten()
     }
 
+    pub(crate) fn has_gone(&self) -> bool {
+        self.ties.lock().is_none()
+    }
+
     /// Returns the threads that must be told.
     pub(crate) fn go(&self) -> impl Iterator<Item = ThreadId> + use<> {
         self.ties.lock().take().unwrap_or_default().threads.into_keys()

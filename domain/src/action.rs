@@ -4,10 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use crate::{AgentReport, Delegation, FileChange, Order, Sandbox, Settings, Text, ThreadId};
+use crate::{
+    AgentReport, Delegation, FileChange, Lender, LentCall, Order, Question, Returned, Sandbox, Settings, Text, ThreadId,
+};
 
 pub const EXEC_COMMAND: &str = "exec_command";
 pub const APPLY_PATCH: &str = "apply_patch";
+pub const VIEW_IMAGE: &str = "view_image";
 
 const DEFAULT_TIMEOUT_MS: u64 = 5 * 60 * 1000;
 const MAX_TIMEOUT_MS: u64 = 12 * 60 * 60 * 1000;
@@ -22,6 +25,9 @@ pub enum Action {
     Command(Command),
     Patch(PatchPlan),
     Delegation(Delegation),
+    Lent(LentCall),
+    Inquiry(Vec<Question>),
+    ViewImage(PathBuf),
 }
 
 impl Action {
@@ -34,8 +40,24 @@ impl Action {
                 order: Order::Spawn { isolated: false, .. } | Order::Send { .. }, ..
             }) => !(confined && matches!(settings.sandbox, Sandbox::ReadOnly { .. })),
             Self::Patch(_) => true,
-            Self::Delegation(_) => false,
+            // A client changes files as the user does, on its own account.
+            Self::Lent(call) => call.lender != Lender::Client && !call.read_only,
+            Self::Delegation(_) | Self::Inquiry(_) | Self::ViewImage(_) => false,
         }
+    }
+
+    /// Whether it does no harm to cut it off, and to start it again.
+    pub fn is_repeatable(&self) -> bool {
+        matches!(self, Self::Delegation(_) | Self::Inquiry(_) | Self::ViewImage(_))
+    }
+
+    /// Reads the arguments of `view_image`. The error is for the model.
+    pub fn view_image(input: &str, cwd: &Path) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Arguments {
+            path: PathBuf,
+        }
+        arguments(VIEW_IMAGE, input).map(|Arguments { path }| Self::ViewImage(cwd.join(path).components().collect()))
     }
 }
 
@@ -79,6 +101,7 @@ pub enum Outcome {
     Exited(Exit),
     Patched,
     Delegated(Vec<AgentReport>),
+    Returned(Returned),
     /// It could not be done, and changed nothing.
     Failed(String),
     /// The user or the policy said no.
@@ -87,6 +110,13 @@ pub enum Outcome {
     NotRun,
     /// It started, and its result was lost.
     Unknown,
+}
+
+impl Outcome {
+    /// The URLs of what the model is to see, besides the text of the result.
+    pub fn images(&self) -> Vec<&Text> {
+        if let Self::Returned(returned) = self { returned.images().collect() } else { Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,8 +1,12 @@
 //! A summary in place of a history. It changes what a model is sent, and nothing that a client reads.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Entry, Event, Output, Part, Record, Seq, Text, TurnId, UserContent, UserMessage, prompt::head_and_tail};
+use crate::{
+    Entry, Event, Lender, Output, Part, Record, Seq, Text, TurnId, UserContent, UserMessage, prompt::head_and_tail,
+};
 
 /// How much of one entry a digest holds.
 const DIGESTED_BYTES: usize = 4000;
@@ -26,6 +30,7 @@ pub struct Compaction {
 #[derive(Debug, Default)]
 pub struct Sieve {
     preamble: [Option<Seq>; 4],
+    loans: BTreeMap<Lender, Seq>,
     messages: Vec<Said>,
     /// How many of those have had a response.
     answered: usize,
@@ -47,6 +52,7 @@ impl Sieve {
             Event::Opened { .. } | Event::Configured(_) => self.preamble[0] = seq,
             Event::Instructed(_) => self.preamble[1] = seq,
             Event::Equipped(_) => self.preamble[2] = seq,
+            Event::Lent { lender, .. } => drop(self.loans.insert(*lender, record.seq)),
             Event::Briefed(_) => self.preamble[3] = seq,
             Event::UserSaid(message) | Event::InputQueued(message) => {
                 self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
@@ -66,7 +72,8 @@ impl Sieve {
         };
         let (older, latest) = answered.split_at(answered.len() - answered.iter().rev().take_while(fits).count());
         let kept = older.iter().find(|said| said.turn == self.turn).into_iter().chain(latest);
-        let before = self.preamble.into_iter().flatten().chain(kept.map(|said| said.seq)).collect();
+        let preamble = self.preamble.into_iter().flatten().chain(self.loans.into_values());
+        let before = preamble.chain(kept.map(|said| said.seq)).collect();
         Compaction { through, summary, before, clip: room, after: waiting.iter().map(|said| said.seq).collect() }
     }
 }

@@ -119,6 +119,12 @@ impl From<&serde_json::Value> for Json {
     }
 }
 
+impl Json {
+    pub fn value(&self) -> serde_json::Value {
+        serde_json::from_str(self.0.get()).unwrap_or_default()
+    }
+}
+
 impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.0.get() == other.0.get()

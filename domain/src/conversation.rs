@@ -3,21 +3,29 @@
 //! Entries are only ever appended, so each request starts with the one before and prompt caches hit. Every prefix
 //! of the log after which the model is called gives a valid request: each call has its result, and no message is empty.
 
-use std::{collections::HashMap, mem, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    mem,
+    sync::Arc,
+};
 
 use crate::{
-    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Output, Part, Record, Seq, Settings, Text,
-    ToolCall, UserContent, UserMessage, prompt,
+    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Output, Part, Record, Seq,
+    Settings, Text, ToolCall, ToolSpec, UserContent, UserMessage, prompt,
 };
 
 /// Holds only what is not yet known to belong in the history.
 #[derive(Debug, Clone, Default)]
 pub struct Conversation {
     settings: Option<Arc<Settings>>,
+    own_tools: Arc<[ToolSpec]>,
+    loans: BTreeMap<Lender, Arc<[LentTool]>>,
     /// What the model was last told of its surroundings.
     told: Option<Text>,
     /// These wait for a place where they do not part a call from its result.
     notes: Vec<Text>,
+    /// What tools have returned besides text. These wait too.
+    images: Vec<UserContent>,
     queued_input: HashMap<Seq, Arc<UserMessage>>,
     response: Vec<Output>,
     calls: HashMap<ItemId, AwaitedResult>,
@@ -37,7 +45,14 @@ impl Conversation {
             Event::Opened { summary, .. } => self.settings = Some(summary.settings.clone()),
             Event::Configured(settings) => self.settings = Some(settings.clone()),
             Event::Instructed(text) => add(Entry::Instructions(text.clone())),
-            Event::Equipped(tools) => add(Entry::Tools(tools.clone())),
+            Event::Equipped(tools) => {
+                self.own_tools = tools.clone();
+                add(self.tools());
+            }
+            Event::Lent { lender, tools } => {
+                self.loans.insert(*lender, tools.clone());
+                add(self.tools());
+            }
             Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
             Event::Unlinked { promoted: Some(promotion), .. } => self.notes.push(promotion.note.clone()),
             Event::FilesRestored(_) => self.notes.push(prompt::FILES_RESTORED.into()),
@@ -66,6 +81,10 @@ impl Conversation {
             }
             Event::ToolFinished { item, outcome, .. } => {
                 if let Some(AwaitedResult { call_id, format, output_limit }) = self.calls.remove(item) {
+                    let images = outcome.images();
+                    self.images.extend(images.first().map(|_| UserContent::Text(prompt::images_of(&call_id))));
+                    self.images
+                        .extend(images.into_iter().map(|url| UserContent::Image { url: url.clone(), detail: None }));
                     add(Entry::Result { call_id, format, output: prompt::result(outcome, output_limit) });
                     self.add_notes(add);
                 }
@@ -100,6 +119,14 @@ impl Conversation {
         add(Entry::User(vec![UserContent::Text(format!("{}\n\n{summary}", prompt::SUMMARY_FOLLOWS).into())]));
     }
 
+    fn tools(&self) -> Entry {
+        if self.loans.is_empty() {
+            return Entry::Tools(self.own_tools.clone());
+        }
+        let lent = self.loans.values().flat_map(|tools| tools.iter().map(|tool| &tool.spec));
+        Entry::Tools(self.own_tools.iter().chain(lent).cloned().collect())
+    }
+
     fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {
         self.add_cut_off_text(add);
         self.add_notes(add);
@@ -131,6 +158,9 @@ impl Conversation {
     fn add_notes(&mut self, add: &mut impl FnMut(Entry)) {
         if !self.calls.is_empty() {
             return;
+        }
+        if !self.images.is_empty() {
+            add(Entry::User(mem::take(&mut self.images)));
         }
         let surroundings = self.settings.take().map(|settings| Text::from(prompt::surroundings(&settings)));
         if let Some(surroundings) = surroundings.filter(|now| Some(now) != self.told.as_ref()) {

@@ -5,9 +5,9 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentMessage, Budget, Checkpoint, Compaction, ComparisonId, FileSpan, ItemId, Json, Meter, Outcome,
-    Reasoning, Recorded, Settings, Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError, TurnId, Usage, UserMessage,
-    comparison, content::is_zero, policy::Grant,
+    Action, AgentMessage, Budget, Checklist, Checkpoint, Compaction, ComparisonId, FileSpan, ItemId, Json, Lender,
+    LentTool, Meter, Outcome, Reasoning, Recorded, Settings, Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError,
+    TurnId, Usage, UserMessage, comparison, content::is_zero, policy::Grant,
 };
 
 /// An event, with its place in a thread's log.
@@ -59,6 +59,11 @@ pub enum Event {
     /// The app's own instructions.
     Briefed(Text),
     Equipped(Arc<[ToolSpec]>),
+    /// These take the place of what this lender lent before.
+    Lent {
+        lender: Lender,
+        tools: Arc<[LentTool]>,
+    },
     Named(String),
     Archived,
     Unarchived,
@@ -153,6 +158,8 @@ pub enum Event {
         outcome: Outcome,
     },
 
+    ChecklistUpdated(Box<Checklist>),
+
     TurnBudgeted(Budget),
     /// The turn is stopped, and fails with this.
     BudgetSpent(TurnError),
@@ -187,6 +194,7 @@ impl Event {
             Self::ToolFinished { outcome: Outcome::Exited(exit), .. } => {
                 exit.output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN)
             }
+            Self::ToolFinished { outcome: Outcome::Returned(it), .. } => it.texts().map(|text| text.len()).sum(),
             _ => 0,
         };
         (bytes / crate::BYTES_PER_TOKEN) as u64

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Approval, Command, Reviewer, Settings};
+use crate::{Action, Approval, Command, Lender, LentCall, Reviewer, Settings};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Verdict {
@@ -43,7 +43,12 @@ pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox
     let obstacle = match action {
         // A sub-agent has its parent's rights, and each of its own calls is judged here.
         Action::Delegation(_) => return Verdict::Run { confined: true },
+        // A client decides for itself what its tools may do.
+        Action::Lent(LentCall { lender: Lender::Client, .. }) | Action::Inquiry(_) | Action::ViewImage(_) => {
+            return Verdict::Run { confined: true };
+        }
         _ if !settings.sandbox.confines() => None,
+        Action::Lent(call) => (!call.read_only).then_some("it may change things outside the sandbox"),
         Action::Command(_) if !can_sandbox => Some("this machine has no sandbox to run it in"),
         Action::Command(command) => command.escalation.as_ref().map(|_| "it asks to leave the sandbox"),
         Action::Patch(plan) => (!plan.within_sandbox).then_some("it writes where the sandbox does not allow"),
@@ -92,7 +97,7 @@ fn is_granted(action: &Action, confined: bool, grants: &[Grant]) -> bool {
             Grant::Prefix { words, confined: only } => (confined || !only) && has_prefix(command, words),
             Grant::Files(_) => false,
         }),
-        Action::Delegation(_) => false,
+        Action::Delegation(_) | Action::Lent(_) | Action::Inquiry(_) | Action::ViewImage(_) => false,
         Action::Patch(plan) => plan
             .targets
             .iter()

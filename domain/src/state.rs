@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    ActiveTurn, AgentStatus, Attempt, Budget, Checkpoint, ComparisonId, Event, FileSpan, ItemId, Meter, Millis,
+    ActiveTurn, AgentStatus, Attempt, Budget, Checkpoint, ComparisonId, Event, FileSpan, ItemId, Lender, Meter, Millis,
     OpenCall, Opening, Order, Outcome, Phase, Record, Seq, Settings, Stage, SubAgent, ThreadId, Tracking, TurnId,
     Usage, content::is_zero, policy::Grant,
 };
@@ -23,6 +23,9 @@ pub struct ThreadState {
     /// The events that set the system prompt and the app's instructions.
     pub instructed: Option<Seq>,
     pub briefed: Option<Seq>,
+    /// The events that list the borrowed tools.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loans: Vec<(Lender, Seq)>,
     pub usage: Usage,
     /// About how many tokens the model would be sent now. Zero if that is not known.
     #[serde(default, skip_serializing_if = "is_zero")]
@@ -73,6 +76,7 @@ impl ThreadState {
             settings: summary.settings.clone(),
             instructed: None,
             briefed: None,
+            loans: Vec::new(),
             usage: Usage::default(),
             context: 0,
             least_context: 0,
@@ -132,6 +136,10 @@ impl ThreadState {
             Event::ToolFinished { item, outcome, .. } => self.hear_of_agents(*item, outcome),
             Event::Instructed(_) => self.instructed = Some(record.seq),
             Event::Briefed(_) => self.briefed = Some(record.seq),
+            Event::Lent { lender, .. } => {
+                self.loans.retain(|(other, _)| other != lender);
+                self.loans.push((*lender, record.seq));
+            }
             Event::Archived => self.archived = true,
             Event::Unarchived => self.archived = false,
             Event::Granted(grant) => self.grants.push(grant.clone()),
@@ -201,6 +209,10 @@ impl ThreadState {
                 agent.reported = report.through.or(agent.reported);
             }
         }
+    }
+
+    pub fn loan(&self, lender: Lender) -> Option<Seq> {
+        self.loans.iter().find(|(other, _)| *other == lender).map(|(_, seq)| *seq)
     }
 
     pub fn has_tools_under_way(&self) -> bool {

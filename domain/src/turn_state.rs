@@ -87,7 +87,11 @@ pub enum Stage {
 impl OpenCall {
     /// Whether it has started something that must be waited for, and never be started again.
     pub fn is_under_way(&self) -> bool {
-        self.stage == Stage::Running && self.order().is_none()
+        self.stage == Stage::Running && !self.plan.as_ref().is_some_and(|(_, action)| action.is_repeatable())
+    }
+
+    pub fn awaits_user(&self) -> bool {
+        self.stage == Stage::Running && self.plan.as_ref().is_some_and(|(_, it)| matches!(**it, Action::Inquiry(_)))
     }
 
     pub(crate) fn order(&self) -> Option<&Order> {

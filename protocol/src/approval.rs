@@ -14,6 +14,10 @@ pub enum ServerRequest {
     CommandApproval(CommandApprovalParams),
     #[serde(rename = "item/fileChange/requestApproval")]
     FileChangeApproval(FileChangeApprovalParams),
+    #[serde(rename = "item/tool/call")]
+    DynamicToolCall(crate::DynamicToolCallParams),
+    #[serde(rename = "item/tool/requestUserInput")]
+    UserInput(crate::UserInputParams),
 }
 
 /// What every approval says.

@@ -36,6 +36,10 @@ pub enum ItemBody {
         status: ToolStatus,
     },
     CollabAgentToolCall(CollabAgentToolCall),
+    DynamicToolCall(crate::DynamicToolCall),
+    ImageView {
+        path: PathBuf,
+    },
     ContextCompaction {
         /// The turn ended first, so nothing was compacted.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]

@@ -43,6 +43,7 @@ notifications! {
     "turn/started" => TurnStarted(TurnNotification),
     "turn/completed" => TurnCompleted(TurnNotification),
     "turn/diff/updated" => TurnDiffUpdated(TurnDiffNotification),
+    "turn/plan/updated" => TurnPlanUpdated(crate::TurnPlanNotification),
     "item/started" => ItemStarted(ItemStartedNotification),
     "item/completed" => ItemCompleted(ItemCompletedNotification),
     "item/agentMessage/delta" => AgentMessageDelta(DeltaNotification),

@@ -106,4 +106,6 @@ pub enum ChildKind {
     Patch,
     Checkpoint,
     Delegation,
+    /// A wait for the client, or any small step of a call.
+    Tool,
 }

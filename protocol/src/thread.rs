@@ -88,6 +88,7 @@ pub enum ThreadStatus {
 #[serde(rename_all = "camelCase")]
 pub enum ActiveFlag {
     WaitingOnApproval,
+    WaitingOnUserInput,
 }
 
 /// Settings that `thread/start`, `thread/resume` and `thread/fork` all take.
@@ -105,6 +106,8 @@ pub struct ThreadOverrides {
     pub permissions: Option<String>,
     pub base_instructions: Option<String>,
     pub developer_instructions: Option<String>,
+    /// The client's own tools. They take the place of those that the thread had.
+    pub dynamic_tools: Option<Vec<crate::DynamicToolSpec>>,
     /// Keys of `config.toml`, dotted or nested.
     pub config: Option<Map<String, Value>>,
     /// For the thread and its sub-agents together.
@@ -118,7 +121,6 @@ pub struct ThreadOverrides {
 #[serde(rename_all = "camelCase")]
 pub struct Unserved {
     pub environments: Option<Vec<Value>>,
-    pub dynamic_tools: Option<Vec<Value>>,
     pub additional_context: Option<Value>,
     pub runtime_workspace_roots: Option<Vec<PathBuf>>,
 }

@@ -1,6 +1,7 @@
 //! The agent's tools. They enforce what the policy decided, and never decide it.
 
 mod editing;
+pub mod images;
 mod output;
 pub mod patch;
 mod shell;

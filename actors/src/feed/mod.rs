@@ -8,6 +8,7 @@ mod wards;
 use std::sync::{Arc, Weak};
 
 use approvals::Approval;
+pub use approvals::{ClientAnswer, Reach};
 use audience::Audience;
 use rookery_domain::{Attempt, ErrorKind, Record, Seq, ThreadId, TurnError, TurnId, wire};
 use rookery_protocol::{
@@ -162,7 +163,7 @@ impl Feed {
 
     /// The last resort when not even a turn's end can be logged, so that no client waits for ever.
     pub fn give_up_turn(&mut self, message: String) {
-        self.withdraw_approvals(|_| false);
+        self.withdraw(|_| true);
         self.in_flight.clear();
         if let Some(id) = self.turn.take() {
             let error = Some((&TurnError { kind: ErrorKind::Other, message }).into());
@@ -181,7 +182,7 @@ impl Feed {
     }
 
     pub fn announce_deletion(&mut self, requester: &Arc<Peer>) {
-        self.withdraw_approvals(|_| false);
+        self.withdraw(|_| true);
         self.in_flight.clear();
         self.audience.notify(&Notification::ThreadDeleted(self.about_thread()), Some(requester));
         self.audience.clear();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rookery_domain::{
-    Ending, Event, Record, Seq,
+    Ending, Event, OpenCall, Record, Seq,
     machine::{self, Decision, Effect, Facts, Input, Refusal},
 };
 use rookery_persistence::{History, Result};
@@ -85,7 +85,7 @@ impl Thread {
     pub(super) fn publish<'a>(&self, records: impl Iterator<Item = Shown<'a>>, requester: Option<&Arc<Peer>>) {
         let status = self.status();
         let mut feed = self.me.loaded.feed.lock();
-        feed.withdraw_approvals(|item| self.state.awaits_approval(item));
+        feed.withdraw_settled(&self.state);
         feed.publish(records, &status, requester);
         feed.published = Some(self.state.seq);
         feed.turn = self.state.turn.as_ref().map(|turn| turn.id);
@@ -97,7 +97,9 @@ impl Thread {
         }
         let Some(turn) = self.state.turn.as_ref().filter(|_| self.state.is_busy()) else { return ThreadStatus::Idle };
         let waits = turn.calls.iter().any(|open| self.state.awaits_approval(open.call.id));
-        ThreadStatus::Active { active_flags: waits.then_some(ActiveFlag::WaitingOnApproval).into_iter().collect() }
+        let asks = turn.calls.iter().any(OpenCall::awaits_user);
+        let flags = [waits.then_some(ActiveFlag::WaitingOnApproval), asks.then_some(ActiveFlag::WaitingOnUserInput)];
+        ThreadStatus::Active { active_flags: flags.into_iter().flatten().collect() }
     }
 
     /// Logs what an operator looks for. No text of a user, a model or a command goes in.

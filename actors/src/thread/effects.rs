@@ -18,7 +18,10 @@ use super::{Fault, Thread};
 use crate::{
     loaded::Runner,
     transcripts::Wanted,
-    work::{Checkpointing, CommandRun, Compact, Delegating, Job, ModelCall, PatchPlanning, PatchRun},
+    work::{
+        Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, Job, LookingUp, ModelCall,
+        PatchPlanning, PatchRun,
+    },
 };
 
 pub struct Child {
@@ -47,8 +50,13 @@ impl Thread {
                 self.spawn(Checkpointing { attempt, site: self.site()? }, Brake::Kill, fallback).await?;
             }
             Effect::PlanPatch { attempt, item, edit } => {
-                let fallback = move |cause| Input::PatchPlanned { attempt, item, plan: Err(cause) };
+                let fallback = move |cause| Input::Planned { attempt, item, plan: Err(cause) };
                 self.spawn(PatchPlanning { attempt, item, edit, site: self.site()? }, Brake::Kill, fallback).await?;
+            }
+            Effect::LookUp { attempt, call } => {
+                let (item, loans) = (call.id, self.state.loans.clone());
+                let fallback = move |cause| Input::Planned { attempt, item, plan: Err(cause) };
+                self.spawn(LookingUp { attempt, call, loans }, Brake::Kill, fallback).await?;
             }
             Effect::Ask { item, action, confined } => {
                 let subject = ApprovalSubject {
@@ -141,6 +149,14 @@ impl Thread {
                 self.spawn(CommandRun { item, command, site, confined, stop, writing }, Brake::Ask(brake), fallback)
                     .await
             }
+            Action::Lent(call) => {
+                let (turn, (brake, stop)) = (self.turn()?.id, oneshot::channel());
+                self.spawn(ClientCall { turn, item, call, stop }, Brake::Ask(brake), fallback).await
+            }
+            Action::Inquiry(questions) => {
+                self.spawn(Inquiring { turn: self.turn()?.id, item, questions }, Brake::Kill, fallback).await
+            }
+            Action::ViewImage(path) => self.spawn(ImageViewing { item, path, site }, Brake::Kill, fallback).await,
             Action::Patch(plan) => {
                 let (turn, diff) = (self.turn()?.id, self.runner()?.diff.clone());
                 let (edit, writing) =

@@ -15,13 +15,14 @@ use std::{collections::VecDeque, sync::Arc, time::Duration};
 use effects::Child;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use rookery_config::Config;
-use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer};
+use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer, wire};
 use rookery_persistence::Error;
 use rookery_protocol::rpc;
 use tokio::{sync::oneshot, task::AbortHandle};
 
 use crate::{
     faults::{self, Place},
+    feed::ClientAnswer,
     loaded::Loaded,
     services::Services,
     work::Parent,
@@ -40,7 +41,7 @@ pub enum Message {
     Result(Input, Option<oneshot::Sender<()>>),
     Answer {
         request: i64,
-        answer: Answer,
+        answer: ClientAnswer,
     },
     RetryStore,
 }
@@ -95,6 +96,9 @@ impl Actor for ThreadActor {
             }
             Message::Answer { request, answer } => {
                 if let Some(item) = self.loaded.feed.lock().item_in_question(request) {
+                    let action = thread.state.call(item).and_then(|open| open.plan.as_ref());
+                    let answer =
+                        action.zip(answer.ok()).map_or(Answer::No, |((_, it), raw)| wire::answer(it, raw.get()));
                     thread.note(Input::Answered { item, answer });
                 }
             }

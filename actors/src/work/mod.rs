@@ -1,19 +1,23 @@
 //! A thread's children. Each is an actor that does one job, tells its thread how that went, and stops.
 
 mod compaction;
+mod consultation;
 mod delegation;
+mod lent;
 mod model;
 mod tool;
 
 use std::{marker::PhantomData, sync::Arc};
 
 pub use compaction::Compact;
+pub use consultation::{ClientCall, Inquiring};
 pub use delegation::Delegating;
+pub use lent::{LookingUp, lent_at};
 pub use model::ModelCall;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
 use rookery_domain::machine::Input;
 use rookery_protocol::ChildKind;
-pub use tool::{Checkpointing, CommandRun, PatchPlanning, PatchRun};
+pub use tool::{Checkpointing, CommandRun, ImageViewing, PatchPlanning, PatchRun};
 
 use crate::{loaded::Loaded, services::Services, thread::Message};
 
@@ -66,6 +70,10 @@ pub fn kind(actor: ActorCell) -> Option<ChildKind> {
         (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),
         (actor.is_message_type_of::<Checkpointing>(), ChildKind::Checkpoint),
         (actor.is_message_type_of::<Delegating>(), ChildKind::Delegation),
+        (actor.is_message_type_of::<LookingUp>(), ChildKind::Tool),
+        (actor.is_message_type_of::<ClientCall>(), ChildKind::Tool),
+        (actor.is_message_type_of::<Inquiring>(), ChildKind::Tool),
+        (actor.is_message_type_of::<ImageViewing>(), ChildKind::Tool),
     ];
     kinds.into_iter().find_map(|(is_it, kind)| is_it?.then_some(kind))
 }

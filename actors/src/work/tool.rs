@@ -1,9 +1,9 @@
 //! Tool executions.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use rookery_domain::{
-    Attempt, Channel, Command, ItemId, PatchPlan, TurnId,
+    Action, Attempt, Channel, Command, ItemId, PatchPlan, TurnId,
     machine::{Edit, Input},
 };
 use rookery_protocol::{Notification, ThreadStatus, TurnDiffNotification};
@@ -63,6 +63,19 @@ impl Job for CommandRun {
     }
 }
 
+pub struct ImageViewing {
+    pub item: ItemId,
+    pub path: PathBuf,
+    pub site: Site,
+}
+
+impl Job for ImageViewing {
+    async fn run(self, parent: &Parent) -> Input {
+        let (Self { item, path, site }, services) = (self, parent.services.clone());
+        Input::ToolDone { item, outcome: blocking(move || services.tools.view_image(&path, &site)).await }
+    }
+}
+
 pub struct PatchPlanning {
     pub attempt: Attempt,
     pub item: ItemId,
@@ -80,7 +93,7 @@ impl Job for PatchPlanning {
             }
             edit => blocking(move || services.tools.plan_edit(&edit, &site)).await,
         };
-        Input::PatchPlanned { attempt, item, plan }
+        Input::Planned { attempt, item, plan: plan.map(Action::Patch) }
     }
 }
 

@@ -57,12 +57,16 @@ impl<'a> Listener<'a> {
     }
 
     pub async fn next(&mut self) -> Result<Heard, ClientError> {
-        if !self.is_asking()
+        while !self.is_asking()
             && let Some((id, request)) = self.waiting.pop_front()
         {
+            let Some(question) = self.question(&request) else {
+                self.refuse(&id).await?;
+                continue;
+            };
             self.asked = Some(id);
             self.typed.get_or_insert_with(read_lines);
-            return Ok(self.question(&request));
+            return Ok(question);
         }
         let typed = async {
             match &mut self.typed {
@@ -110,7 +114,8 @@ impl<'a> Listener<'a> {
         Heard::Notification(notification)
     }
 
-    fn question(&self, request: &ServerRequest) -> Heard {
+    /// Nothing for a request that a yes or a no cannot answer.
+    fn question(&self, request: &ServerRequest) -> Option<Heard> {
         let (subject, wish, details) = match request {
             ServerRequest::CommandApproval(approval) => {
                 let wish = format!("run this in {}", approval.cwd.display());
@@ -120,13 +125,14 @@ impl<'a> Listener<'a> {
                 let changes = self.patches.get(&approval.subject.item_id).into_iter().flatten();
                 (&approval.subject, "change files".into(), changes.flat_map(patch_lines).collect::<Vec<_>>())
             }
+            _ => return None,
         };
         let reason = subject.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
         let details: String = details.iter().map(|line| format!("  | {line}\n")).collect();
-        Heard::Question(
+        Some(Heard::Question(
             subject.thread_id,
             format!("asks to {}:\n{details}Allow it? [y/N] ", one_line(&(wish + &reason))),
-        )
+        ))
     }
 
     /// `None` is the end of stdin, after which nobody can answer.

@@ -53,6 +53,9 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
             let states = call.agents_states.iter();
             states.map(|(agent, state)| format!("sub-agent {agent}: {:?}", state.status).to_lowercase()).collect()
         }
+        ItemBody::DynamicToolCall(call) if call.success == Some(true) => vec![format!("called {}", call.tool)],
+        ItemBody::DynamicToolCall(call) => vec![format!("failed to call {}", call.tool)],
+        ItemBody::ImageView { path } => vec![format!("looked at {}", path.strip_prefix(cwd).unwrap_or(path).display())],
         ItemBody::ContextCompaction { abandoned: true } => Vec::new(),
         ItemBody::ContextCompaction { abandoned: false } => vec!["summarised the conversation so far".into()],
         ItemBody::FileChange { changes, status } => {

@@ -4,28 +4,35 @@ use std::sync::Arc;
 
 use super::{Draft, Edit, Effect};
 use crate::{
-    AGENT_TOOLS, APPLY_PATCH, Action, Command, Delegation, EXEC_COMMAND, Event, ItemId, MERGE_AGENT, OpenCall, Order,
-    Outcome, PatchPlan, Recorded, Stage, StopReason, ToolCall, Tracking, agent_to_merge, patch_text,
+    AGENT_TOOLS, APPLY_PATCH, Action, Checklist, Command, Delegation, EXEC_COMMAND, Event, ItemId, MERGE_AGENT,
+    OpenCall, Order, Outcome, Question, REQUEST_USER_INPUT, Recorded, Returned, Stage, StopReason, ToolCall, Tracking,
+    UPDATE_PLAN, VIEW_IMAGE, agent_to_merge, patch_text,
     policy::{self, Answer, Verdict},
+    prompt,
 };
 
 /// How many of one response's commands run, or wait for approval, at once.
 const MAX_PARALLEL_COMMANDS: usize = 8;
 
 impl Draft<'_> {
-    /// Starts the calls whose turn it is. Commands run side by side. Any other call runs alone, after all before it.
+    /// Starts the calls whose turn it is. Commands and borrowed tools run side by side. Any other call runs alone,
+    /// after all before it.
     pub(super) fn start_calls(&mut self) {
         while let Some(turn) = &self.state().turn
             && let Some(ahead) = turn.calls.iter().position(|open| open.stage == Stage::Queued)
         {
             let (call, attempt) = (turn.calls[ahead].call.clone(), turn.attempt);
-            let are_commands = turn.calls[..=ahead].iter().all(|open| open.call.name == EXEC_COMMAND);
-            if ahead >= MAX_PARALLEL_COMMANDS || (ahead > 0 && !are_commands) {
+            let is_sociable = |open: &OpenCall| open.call.name == EXEC_COMMAND || !prompt::is_built_in(&open.call.name);
+            if ahead >= MAX_PARALLEL_COMMANDS || (ahead > 0 && !turn.calls[..=ahead].iter().all(is_sociable)) {
                 return;
             }
             match self.edit_in(&call) {
                 Some(Ok(edit)) => return self.effect(Effect::PlanPatch { attempt, item: call.id, edit }),
                 Some(Err(reason)) => self.judge(call.id, Err(reason)),
+                None if call.name == UPDATE_PLAN => self.update_checklist(&call),
+                None if !self.state().loans.is_empty() && !prompt::is_built_in(&call.name) => {
+                    return self.effect(Effect::LookUp { attempt, call });
+                }
                 None => self.judge(call.id, self.plan(&call)),
             }
         }
@@ -45,6 +52,11 @@ impl Draft<'_> {
             _ if call.name == EXEC_COMMAND => {
                 Command::parse(&call.input, &self.state().settings.cwd, self.facts.shell).map(Action::Command)
             }
+            _ if call.name == VIEW_IMAGE => Action::view_image(&call.input, &self.state().settings.cwd),
+            _ if call.name == REQUEST_USER_INPUT && self.state().depth > 0 => {
+                Err("A sub-agent cannot ask the user. Put the question in your last message.".into())
+            }
+            _ if call.name == REQUEST_USER_INPUT => Question::parse_all(&call.input).map(Action::Inquiry),
             Some((sender, max_open)) if AGENT_TOOLS.contains(&&*call.name) => Ok(Action::Delegation(Delegation {
                 sender,
                 order: Order::parse(call, &self.state().agents, max_open)?,
@@ -52,13 +64,18 @@ impl Draft<'_> {
             None if AGENT_TOOLS.contains(&&*call.name) => {
                 Err("This thread cannot have sub-agents. Do the work yourself.".into())
             }
-            _ => Err(format!("There is no tool `{:.100}`. Use {EXEC_COMMAND} or {APPLY_PATCH}.", call.name)),
+            _ => Err(prompt::no_such_tool(&call.name)),
         }
     }
 
-    pub(super) fn patch_planned(&mut self, item: ItemId, plan: Result<PatchPlan, String>) {
+    fn update_checklist(&mut self, call: &ToolCall) {
+        let shown = Checklist::parse(&call.input).map(|list| self.emit_in_turn(Event::ChecklistUpdated(list.into())));
+        self.finish(call.id, shown.map_or_else(Outcome::Failed, |()| Outcome::Returned(Returned::text("Noted."))));
+    }
+
+    pub(super) fn planned(&mut self, item: ItemId, plan: Result<Action, String>) {
         if self.state().call(item).is_some_and(|open| open.stage == Stage::Queued) {
-            self.judge(item, plan.map(Action::Patch));
+            self.judge(item, plan);
             self.advance();
         }
     }

@@ -17,7 +17,7 @@ pub use opening::{Prompts, branch, open_comparison, start};
 pub use spending::time_left;
 pub use terms::*;
 
-use crate::{Event, Record, Settings, Stage, ThreadState, TurnId};
+use crate::{Event, Lender, Record, Settings, Stage, ThreadState, TurnId};
 
 pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
     let mut draft = Draft::new(state.clone(), facts);
@@ -61,13 +61,13 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
 
         Input::ModelOutput { attempt, .. }
         | Input::ModelFailed { attempt, .. }
-        | Input::PatchPlanned { attempt, .. }
+        | Input::Planned { attempt, .. }
         | Input::FilesBefore { attempt, .. }
         | Input::Compacted { attempt, .. }
             if !state.expects(attempt) => {}
         Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
         Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
-        Input::PatchPlanned { item, plan, .. } => draft.patch_planned(item, plan),
+        Input::Planned { item, plan, .. } => draft.planned(item, plan),
         Input::Compacted { compaction, usage, context, .. } => draft.compacted(compaction, usage, context),
         Input::FilesBefore { files, .. } => draft.files_recorded(files),
         Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
@@ -152,8 +152,9 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn instruct(&mut self, Prompts { instructions, briefing }: Prompts) {
-        for event in [instructions.map(Event::Instructed), briefing.map(Event::Briefed)].into_iter().flatten() {
+    fn instruct(&mut self, Prompts { instructions, briefing, tools }: Prompts) {
+        let lent = tools.map(|tools| Event::Lent { lender: Lender::Client, tools });
+        for event in [instructions.map(Event::Instructed), briefing.map(Event::Briefed), lent].into_iter().flatten() {
             self.emit(event);
         }
     }

@@ -1,8 +1,10 @@
 //! The first events of a thread, and of a fork or a revert.
 
+use std::sync::Arc;
+
 use super::{Decision, Draft, Facts};
 use crate::{
-    Ending, Event, Opening, Record, Seq, Summary, Text, ThreadState,
+    Ending, Event, LentTool, Opening, Record, Seq, Summary, Text, ThreadState,
     comparison::{self, Plan},
     prompt,
     summary::preview,
@@ -13,10 +15,32 @@ use crate::{
 pub struct Prompts {
     pub instructions: Option<Text>,
     pub briefing: Option<Text>,
+    /// The client's own.
+    pub tools: Option<Arc<[LentTool]>>,
+}
+
+impl Prompts {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            instructions: self.instructions.or(other.instructions),
+            briefing: self.briefing.or(other.briefing),
+            tools: self.tools.or(other.tools),
+        }
+    }
+
+    /// Those that differ from the `known` ones. An empty one that was never given is no news.
+    pub fn news(self, known: Self) -> Self {
+        Self {
+            instructions: self.instructions.filter(|text| Some(text) != known.instructions.as_ref()),
+            briefing: self.briefing.filter(|text| Some(text) != known.briefing.as_ref()),
+            tools: self.tools.filter(|tools| *tools != known.tools.unwrap_or_default()),
+        }
+    }
 }
 
 pub fn start(summary: Summary, prompts: Prompts, facts: &Facts) -> Decision {
     let mut draft = begin(Opening::Started, summary, facts);
+    let prompts = prompts.news(Prompts::default());
     draft.instruct(Prompts { instructions: prompts.instructions.or_else(|| Some(prompt::SYSTEM.into())), ..prompts });
     draft.emit(Event::Equipped(prompt::tools(facts.delegating.is_some())));
     draft.decision

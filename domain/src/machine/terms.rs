@@ -5,7 +5,7 @@ use std::{path::Path, sync::Arc, time::Duration};
 use super::Prompts;
 use crate::{
     Action, Attempt, Budget, Caps, Compacting, Compaction, ComparisonId, FileSpan, ItemId, Json, Meter, Millis,
-    Outcome, Output, PatchPlan, Record, Recorded, Settings, StopReason, Text, ThreadId, ThreadState, TurnError, TurnId,
+    Outcome, Output, Record, Recorded, Settings, StopReason, Text, ThreadId, ThreadState, ToolCall, TurnError, TurnId,
     Usage, UserMessage, comparison::Promotion, policy::Answer,
 };
 
@@ -75,10 +75,10 @@ pub enum Input {
         error: TurnError,
         retry_in: Option<Duration>,
     },
-    PatchPlanned {
+    Planned {
         attempt: Attempt,
         item: ItemId,
-        plan: Result<PatchPlan, String>,
+        plan: Result<Action, String>,
     },
     Answered {
         item: ItemId,
@@ -173,6 +173,11 @@ pub enum Effect {
         attempt: Attempt,
         item: ItemId,
         edit: Edit,
+    },
+    /// Finds the borrowed tool that a call names.
+    LookUp {
+        attempt: Attempt,
+        call: Arc<ToolCall>,
     },
     Checkpoint {
         attempt: Attempt,

@@ -200,7 +200,11 @@ impl Draft<'_> {
         let Some((started_at, answer)) = self.state().turn.as_ref().map(|turn| (turn.started_at, turn.answer)) else {
             return;
         };
-        self.close_calls(|open| Some(if open.stage == Stage::Running { Outcome::Unknown } else { Outcome::NotRun }));
+        self.close_calls(|open| match open.stage {
+            _ if open.awaits_user() => Some(Outcome::Declined("The turn ended before the user answered.".into())),
+            Stage::Running => Some(Outcome::Unknown),
+            _ => Some(Outcome::NotRun),
+        });
         self.end_compaction(None);
         self.deliver_input();
         self.meter(Meter::default(), stopped_at);

@@ -1,8 +1,11 @@
 //! What a model is told of sub-agents.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{field, head_and_tail, tool};
+use super::{
+    head_and_tail,
+    tools::{field, function},
+};
 use crate::{AgentReport, AgentStatus, CLOSE_AGENT, MERGE_AGENT, SEND_INPUT, SPAWN_AGENT, ToolSpec, WAIT_AGENT};
 
 const REPORT_BYTES: usize = 32 << 10;
@@ -11,11 +14,6 @@ pub const FOR_SUB_AGENT: &str =
     "Another agent gave you this task, and reads only your last message. Put all that it needs there.";
 
 pub(super) fn tools() -> [ToolSpec; 5] {
-    let function = |name, description, properties: Value, required: &[&str]| {
-        let schema =
-            json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false});
-        tool(name, description, Some(&schema))
-    };
     let id = field("string", "The agent's id.");
     [
         function(

@@ -1,19 +1,19 @@
 //! Every word that Rookery itself says to a model.
 
 mod agents;
+mod tools;
 
 use std::{
-    fmt::Write,
+    fmt::{Display, Write},
     path::PathBuf,
-    sync::{Arc, LazyLock},
 };
 
 pub use agents::FOR_SUB_AGENT;
-use serde_json::{Value, json};
+pub use tools::{is_built_in, tools};
 
 use crate::{
-    APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Isolation, Json, Killed, Outcome, Part, Reviewer, Sandbox, Settings,
-    ToolSpec, summary::preview,
+    APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Isolation, Killed, Outcome, Part, Returned, Reviewer, Sandbox, Settings,
+    Text, summary::preview,
 };
 
 pub const SYSTEM: &str = include_str!("system.md");
@@ -33,70 +33,6 @@ pub const DIGEST_FOLLOWS: &str = "Here is a shortened record of a coding agent's
 
 pub const SUMMARY_FOLLOWS: &str = "The conversation grew too long, and all but the user's messages above was replaced by \
 these notes on it. Carry on from where they end, and do not repeat finished work.";
-
-const EXEC_DESCRIPTION: &str = "\
-Runs a shell command to its end, and returns its exit code and its output (stdout and stderr together; the start and \
-the end, if long). Each call is a fresh shell with no stdin and no terminal. Whatever it leaves running is ended when \
-it exits, so start a server and test it in the same command.";
-
-const PATCH_DESCRIPTION: &str = "\
-Adds, changes, moves and deletes files. Either the whole patch applies or none of it does. Write plain text, not JSON:
-
-*** Begin Patch
-*** Add File: docs/note.md
-+each line of a new file starts with a plus
-*** Update File: src/shapes.py
-*** Move to: src/geometry.py
-@@ def area(radius):
-     \"\"\"The area of a circle.\"\"\"
--    return 3 * radius ** 2
-+    return math.pi * radius ** 2
-*** Delete File: old.txt
-*** End Patch
-
-Paths are relative to the working folder. `Move to` is optional. Each hunk starts with `@@`, optionally followed by an \
-earlier line, such as the function's head, that tells it from similar places. Its lines start with a space (context), \
-`-` or `+`. Give about three lines of context on each side, and put a file's hunks in order.";
-
-fn field(kind: &str, description: &str) -> Value {
-    json!({ "type": kind, "description": description })
-}
-
-fn tool(name: &str, description: &str, parameters: Option<&Value>) -> ToolSpec {
-    ToolSpec { name: name.into(), description: description.into(), parameters: parameters.map(Json::from) }
-}
-
-pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {
-    static WITH_AGENTS: LazyLock<Arc<[ToolSpec]>> =
-        LazyLock::new(|| TOOLS.iter().cloned().chain(agents::tools()).collect());
-    static TOOLS: LazyLock<Arc<[ToolSpec]>> = LazyLock::new(|| {
-        let parameters = json!({
-            "type": "object",
-            "properties": {
-                "cmd": field("string", "The command."),
-                "workdir": field("string", "Where to run it. By default, the working folder."),
-                "timeout_ms": field("integer", "When to kill it. By default after 300000, five minutes."),
-                "max_output_tokens": field("integer", "How much output to return. By default 8000."),
-                "login": field("boolean", "Load the user's profile first. Try this if a program is not on PATH."),
-                "sandbox_permissions": {
-                    "type": "string",
-                    "enum": ["use_default", "require_escalated"],
-                    "description": "require_escalated asks the user to run it outside the sandbox.",
-                },
-                "justification": field("string", "With require_escalated: one sentence that tells the user why."),
-                "prefix_rule": {
-                    "type": "array",
-                    "items": { "type": "string" },
-                    "description": "With require_escalated: first words that the user may allow from now on.",
-                },
-            },
-            "required": ["cmd"],
-            "additionalProperties": false,
-        });
-        [tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(&parameters)), tool(APPLY_PATCH, PATCH_DESCRIPTION, None)].into()
-    });
-    if can_delegate { WITH_AGENTS.clone() } else { TOOLS.clone() }
-}
 
 /// Where the agent is, and what it may do there.
 pub fn surroundings(settings: &Settings) -> String {
@@ -143,12 +79,46 @@ pub fn result(outcome: &Outcome, output_limit: usize) -> String {
         Outcome::Exited(exit) => format!("{}\n{}", exit_line(exit), head_and_tail(&exit.output, output_limit)),
         Outcome::Patched => "The patch was applied.".into(),
         Outcome::Delegated(reports) => agents::reports(reports),
+        Outcome::Returned(it) => returned(it),
         Outcome::Failed(reason) | Outcome::Declined(reason) => reason.clone(),
         Outcome::NotRun => "This was not run: the turn ended first.".into(),
         Outcome::Unknown => "This call was cut off, and its outcome is unknown: it may have done all, part or none of \
                              its work. Check before you repeat it."
             .into(),
     }
+}
+
+fn returned(returned: &Returned) -> String {
+    let failure = (!returned.succeeded).then_some("The call failed.");
+    let images = returned.images().next().map(|_| "What it shows follows after the results.");
+    let lines: Vec<&str> = failure.into_iter().chain(returned.texts().map(|text| &**text)).chain(images).collect();
+    Some(lines.join("\n")).filter(|text| !text.trim().is_empty()).unwrap_or_else(|| "It returned nothing.".into())
+}
+
+/// Heads the images of a result, which not every API takes in the result itself.
+pub fn images_of(call_id: &str) -> Text {
+    format!("This is not from the user. The tool call {call_id} returned:").into()
+}
+
+/// Stands for a part of a result.
+pub fn left_out(what: &str, cause: impl Display) -> Text {
+    format!("[{what} was left out: {cause}.]").into()
+}
+
+pub fn no_such_tool(name: &str) -> String {
+    format!("There is no tool `{name:.100}`. Use {EXEC_COMMAND}, {APPLY_PATCH} or another on your list.")
+}
+
+/// The user's answers to each question, by its id.
+pub fn replies(replies: &[(&str, Vec<String>)]) -> String {
+    if replies.iter().all(|(_, answers)| answers.is_empty()) {
+        return "Nobody answered. Go on with your best judgement, and say what you assumed.".into();
+    }
+    let line = |(id, answers): &(&str, Vec<String>)| match &answers[..] {
+        [] => format!("{id}: (no answer)"),
+        answers => format!("{id}: {}", answers.join("; ")),
+    };
+    format!("The user answered:\n{}", replies.iter().map(line).collect::<Vec<_>>().join("\n"))
 }
 
 /// How a command ended, in a line.

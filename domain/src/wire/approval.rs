@@ -1,8 +1,8 @@
 //! Approvals, there and back.
 
 use rookery_protocol::{
-    ApprovalDecision, ApprovalSubject, CommandApprovalParams, FileChangeApprovalParams, NetworkRuleAction,
-    ServerRequest,
+    ApprovalDecision, ApprovalResponse, ApprovalSubject, CommandApprovalParams, FileChangeApprovalParams,
+    NetworkRuleAction, ServerRequest,
 };
 
 use super::item::command_actions;
@@ -14,7 +14,7 @@ use crate::{
 /// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids.
 pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> Option<ServerRequest> {
     Some(match action {
-        Action::Delegation(_) => return None,
+        Action::Delegation(_) | Action::Lent(_) | Action::Inquiry(_) | Action::ViewImage(_) => return None,
         Action::Command(command) => {
             let escalation = command.escalation.as_ref();
             let justification = escalation.and_then(|escalation| escalation.justification.clone());
@@ -45,6 +45,11 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
             ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject, grant_root: None })
         }
     })
+}
+
+/// Reads a client's result for the approval of an action. Anything but an explicit yes is a no.
+pub fn answer(_action: &Action, result: &str) -> Answer {
+    serde_json::from_str::<ApprovalResponse>(result).map_or(Answer::No, |response| response.decision.into())
 }
 
 impl From<ApprovalDecision> for Answer {

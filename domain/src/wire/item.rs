@@ -6,7 +6,7 @@ use rookery_protocol::{
     TextElement, ThreadItem, ToolStatus, UserInput,
 };
 
-use super::named;
+use super::{consultation::client_call_item, named};
 use crate::{
     Action, AgentMessage, AgentReport, AgentStatus, ChangeKind, Command, Delegation, Event, Exit, FileChange, ItemId,
     Millis, Order, Outcome, Output, Part, Reasoning, Record, Text, UserMessage, prompt,
@@ -23,7 +23,7 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
             ((*item, ItemBody::ContextCompaction { abandoned: result.is_none() }), record.at)
         }
         Event::ToolFinished { item, outcome, .. } => match referent? {
-            Record { at, event: Event::ToolPlanned { action, .. }, .. } => ((*item, tool(action, Some(outcome))), *at),
+            Record { at, event: Event::ToolPlanned { action, .. }, .. } => ((*item, tool(action, Some(outcome))?), *at),
             _ => return None,
         },
         _ => return None,
@@ -34,7 +34,7 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
 /// The item that a record starts, unless that streams from a model.
 pub fn started_item(record: &Record) -> Option<ThreadItem> {
     match &record.event {
-        Event::ToolPlanned { item, action } => Some(started((*item, tool(action, None)), record.at)),
+        Event::ToolPlanned { item, action } => Some(started((*item, tool(action, None)?), record.at)),
         Event::CompactionStarted { item, .. } => {
             Some(started((*item, ItemBody::ContextCompaction { abandoned: false }), record.at))
         }
@@ -84,19 +84,24 @@ fn reasoning(reasoning: &Reasoning) -> (ItemId, ItemBody) {
     (reasoning.id, ItemBody::Reasoning { summary: reasoning.summary.clone(), content: reasoning.content.clone() })
 }
 
-fn tool(action: &Action, outcome: Option<&Outcome>) -> ItemBody {
+fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {
     let status = match outcome {
         None => ToolStatus::InProgress,
         Some(Outcome::Patched | Outcome::Delegated(_)) => ToolStatus::Completed,
         Some(Outcome::Exited(exit)) if exit.succeeded() => ToolStatus::Completed,
-        Some(Outcome::Exited(_) | Outcome::Failed(_) | Outcome::Unknown) => ToolStatus::Failed,
+        Some(Outcome::Returned(returned)) if returned.succeeded => ToolStatus::Completed,
+        Some(Outcome::Exited(_) | Outcome::Returned(_) | Outcome::Failed(_) | Outcome::Unknown) => ToolStatus::Failed,
         Some(Outcome::Declined(_) | Outcome::NotRun) => ToolStatus::Declined,
     };
-    match action {
+    Some(match action {
         Action::Command(command) => ItemBody::CommandExecution(execution(command, status, outcome)),
         Action::Patch(plan) => ItemBody::FileChange { changes: plan.changes.iter().map(file_change).collect(), status },
         Action::Delegation(delegation) => ItemBody::CollabAgentToolCall(collaboration(delegation, outcome)),
-    }
+        Action::Lent(call) => ItemBody::DynamicToolCall(client_call_item(call, status, outcome)),
+        // The item cannot say that it failed, so it is shown only once it has worked.
+        Action::ViewImage(path) if status == ToolStatus::Completed => ItemBody::ImageView { path: path.clone() },
+        Action::ViewImage(_) | Action::Inquiry(_) => return None,
+    })
 }
 
 fn collaboration(Delegation { sender, order }: &Delegation, outcome: Option<&Outcome>) -> CollabAgentToolCall {

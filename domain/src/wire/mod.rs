@@ -2,20 +2,24 @@
 
 mod approval;
 mod comparison;
+mod consultation;
 mod item;
 mod settings;
 
-pub use approval::approval_request;
+pub use approval::{answer, approval_request};
 pub use comparison::comparison;
+pub use consultation::{client_call, client_result, client_tools, inquiry, replies};
 pub use item::{completed_item, started_item, unfinished_item};
 use rookery_protocol::{
     self as protocol, ErrorInfo, ErrorNotification, HistoryMode, ItemCompletedNotification, ItemsView, Notification,
     PROTOCOL_LEVEL, SessionSource, SubAgentSource, Thread, ThreadNameNotification, ThreadNotification, ThreadStatus,
-    ThreadTokenUsage, TokenUsageBreakdown, TokenUsageNotification, Turn, TurnNotification, TurnStatus,
+    ThreadTokenUsage, TokenUsageBreakdown, TokenUsageNotification, Turn, TurnNotification, TurnPlanNotification,
+    TurnPlanStep, TurnPlanStepStatus, TurnStatus,
 };
 
 use crate::{
-    Ending, ErrorKind, Event, Millis, Opening, Record, Source, Spawner, Summary, ThreadId, TurnError, TurnId, Usage,
+    ChecklistStep, Ending, ErrorKind, Event, Millis, Opening, Record, Source, Spawner, StepStatus, Summary, ThreadId,
+    TurnError, TurnId, Usage,
 };
 
 /// The durable notification of a record, if it has one. `referent` is the record that [`Event::referent`] names.
@@ -61,6 +65,13 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
                 seq: Some(seq),
             })
         }
+        (Event::ChecklistUpdated(list), Some(turn_id)) => Notification::TurnPlanUpdated(TurnPlanNotification {
+            thread_id,
+            turn_id,
+            explanation: list.explanation.clone(),
+            plan: list.plan.iter().map(Into::into).collect(),
+            seq,
+        }),
         (_, turn_id) => Notification::ItemCompleted(ItemCompletedNotification {
             thread_id,
             turn_id: turn_id?,
@@ -136,6 +147,17 @@ pub fn thread(summary: Summary, status: ThreadStatus) -> Thread {
         unused: <_>::default(),
         turns: Vec::new(),
         seq: None,
+    }
+}
+
+impl From<&ChecklistStep> for TurnPlanStep {
+    fn from(step: &ChecklistStep) -> Self {
+        let status = match step.status {
+            StepStatus::Pending => TurnPlanStepStatus::Pending,
+            StepStatus::InProgress => TurnPlanStepStatus::InProgress,
+            StepStatus::Completed => TurnPlanStepStatus::Completed,
+        };
+        Self { step: step.step.clone(), status }
     }
 }
 

@@ -9,9 +9,8 @@ use std::{
 use parking_lot::Mutex;
 use rookery_actors::{Outbox, Peer, Questions, Reply};
 use rookery_config::{Config, ConfigError, Source};
-use rookery_domain::{ThreadId, policy::Answer};
+use rookery_domain::ThreadId;
 use rookery_protocol::{
-    ApprovalResponse,
     attach::Hello,
     rpc::{self, Malformed, Message, RequestId},
 };
@@ -80,10 +79,8 @@ impl Session {
                 }
             }
             Ok(Message::Response { id: RequestId::Integer(id), outcome }) => {
-                let response = outcome.ok().and_then(|it| serde_json::from_str::<ApprovalResponse>(it.get()).ok());
                 if let Some(peer) = self.peer.get() {
-                    // Anything but an explicit yes is a no.
-                    self.host.agents.answer(peer, id, response.map_or(Answer::No, |it| it.decision.into()));
+                    self.host.agents.answer(peer, id, outcome.map(ToOwned::to_owned).map_err(ToString::to_string));
                 }
             }
             Ok(Message::Response { id: RequestId::String(id), outcome }) => self.questions.answer(&id, outcome.ok()),

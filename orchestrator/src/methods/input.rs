@@ -1,16 +1,11 @@
 //! From a request's input to a stored message. What no model would take is refused here, since a message stays in
 //! its thread's every later request.
 
-use std::{
-    fs,
-    io::{self, Read},
-    path::Path,
-    sync::Arc,
-};
+use std::sync::Arc;
 
-use base64::{Engine, engine::general_purpose::STANDARD, read::DecoderReader};
 use rookery_domain::{ItemId, Part, Span, UserMessage, wire};
-use rookery_protocol::{Text, TextElement, UserInput, rpc};
+use rookery_protocol::{TextElement, UserInput, rpc};
+use rookery_tools::images::{checked_data_url, data_url};
 
 use crate::connection::Session;
 
@@ -18,9 +13,6 @@ const MAX_PARTS: usize = 1024;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 /// As `data:` URLs, which are a third larger than their files.
 const MAX_IMAGE_BYTES: usize = 96 << 20;
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-/// Enough of an image to tell its type.
-const SIGNATURE_BYTES: u64 = 48;
 
 pub async fn message(
     session: &Session,
@@ -76,7 +68,9 @@ async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {
         }
         UserInput::LocalImage { path, detail } => {
             let file = session.resolve(&path);
-            let url = tokio::task::spawn_blocking(move || data_url(&file)).await.map_err(rpc::Error::internal)?;
+            let url = tokio::task::spawn_blocking(move || data_url(&file, MAX_IMAGE_BYTES))
+                .await
+                .map_err(rpc::Error::internal)?;
             let unreadable = |cause| format!("cannot read the image {:.1000}: {cause}", path.display().to_string());
             let url = url.map_err(|cause| rpc::Error::invalid(unreadable(cause)))?.into();
             Part::Image { url, path: Some(path), detail: detail.and_then(wire::name_of) }
@@ -84,35 +78,4 @@ async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {
         UserInput::Skill { name, path } => Part::Skill { name, path },
         UserInput::Mention { name, path } => Part::Mention { name, path },
     })
-}
-
-fn data_url(file: &Path) -> io::Result<String> {
-    let found = fs::metadata(file)?;
-    if !found.is_file() {
-        return Err(io::Error::other("it is not a file"));
-    }
-    if found.len() > (MAX_IMAGE_BYTES / 4 * 3) as u64 {
-        return Err(io::Error::other(format!("it is larger than {} MiB", (MAX_IMAGE_BYTES / 4 * 3) >> 20)));
-    }
-    let bytes = fs::read(file)?;
-    let mut url = data_url_start(&bytes)?;
-    STANDARD.encode_string(bytes, &mut url);
-    Ok(url)
-}
-
-/// A wrong media type is put right, since some providers refuse it.
-fn checked_data_url(url: Text) -> io::Result<Text> {
-    let (_, encoded) = url.split_once(";base64,").ok_or_else(|| io::Error::other("it is not in base64"))?;
-    let (mut bytes, mut head) = (DecoderReader::new(encoded.as_bytes(), &STANDARD), Vec::new());
-    let decoded = bytes.by_ref().take(SIGNATURE_BYTES).read_to_end(&mut head);
-    decoded
-        .and_then(|_| io::copy(&mut bytes, &mut io::sink()))
-        .map_err(|_| io::Error::other("its base64 is broken"))?;
-    let start = data_url_start(&head)?;
-    Ok(if url.starts_with(&start) { url } else { (start + encoded).into() })
-}
-
-fn data_url_start(image: &[u8]) -> io::Result<String> {
-    let kind = infer::get(image).map(|kind| kind.mime_type()).filter(|kind| IMAGE_TYPES.contains(kind));
-    Ok(format!("data:{};base64,", kind.ok_or_else(|| io::Error::other("it is not PNG, JPEG, GIF or WebP"))?))
 }

@@ -76,6 +76,7 @@ impl Asked {
         let mut prompts = Prompts {
             instructions: text(overrides.base_instructions),
             briefing: text(overrides.developer_instructions),
+            tools: overrides.dynamic_tools.map(wire::client_tools).transpose().map_err(rpc::Error::invalid)?,
         };
         if prompts.instructions.is_none() && (applies("instructions") || applies("model_instructions_file")) {
             prompts.instructions = text(config.instructions().map_err(rpc::Error::invalid)?);
@@ -160,7 +161,6 @@ fn check_unserved(session: &Session, unserved: &Unserved) -> Result<(), rpc::Err
         return Err(rpc::Error::invalid("`environments: []` is not served: an agent always has its tools"));
     }
     let has_context = |context: &Value| context.as_object().is_none_or(|entries| !entries.is_empty());
-    warn_of(session, "dynamicTools", unserved.dynamic_tools.as_ref().is_some_and(|tools| !tools.is_empty()));
     warn_of(session, "additionalContext", unserved.additional_context.as_ref().is_some_and(has_context));
     warn_of(session, "runtimeWorkspaceRoots", unserved.runtime_workspace_roots.as_ref().is_some_and(|it| it.len() > 1));
     Ok(())

@@ -149,7 +149,7 @@ impl Rig {
     }
 
     pub fn starting(&self, summary: Summary) -> Decision {
-        machine::start(summary, Prompts { instructions: Some("Be brief.".into()), briefing: None }, &self.facts())
+        machine::start(summary, Prompts { instructions: Some("Be brief.".into()), ..Prompts::default() }, &self.facts())
     }
 
     pub fn start(&self) -> ThreadId {

@@ -55,7 +55,7 @@ fn one_of<T: Clone + std::fmt::Debug + 'static>(choices: &[T]) -> impl Strategy<
 }
 
 fn pieces() -> impl Strategy<Value = Vec<Piece>> {
-    use Piece::*;
+    use self::Piece::*;
     vec(one_of(&[Message, Blank, Reasoning, Command, Command, Escalated, Patch, Nonsense]), 0..5)
 }
 
@@ -149,8 +149,9 @@ impl Run {
             },
             Effect::PlanPatch { attempt, item, .. } => {
                 let plan = report.patch_target.map_or(Err("it does not apply".into()), |target| plan(&[target]));
-                Input::PatchPlanned { attempt, item, plan }
+                Input::Planned { attempt, item, plan: plan.map(Action::Patch) }
             }
+            Effect::LookUp { attempt, call } => Input::Planned { attempt, item: call.id, plan: Err("no such".into()) },
             Effect::Checkpoint { attempt } => {
                 let files = report.patch_target.map(|id| Checkpoint { root: "/project".into(), id: id.into() });
                 Input::FilesBefore { attempt, files: files.ok_or_else(|| "it is too large".into()) }

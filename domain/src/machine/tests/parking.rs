@@ -64,7 +64,11 @@ fn what_has_not_run_is_judged_again_by_the_settings_of_now() {
 fn a_plan_from_before_the_parking_is_dropped() {
     let mut rig = Rig::prompted(usual());
     rig.respond([patch()]);
-    let stale = Input::PatchPlanned { attempt: rig.turn().attempt, item: rig.item(0), plan: plan(&["/project/a"]) };
+    let stale = Input::Planned {
+        attempt: rig.turn().attempt,
+        item: rig.item(0),
+        plan: plan(&["/project/a"]).map(Action::Patch),
+    };
     rig.stop(StopReason::Park);
     rig.assert_ignores(stale.clone());
     rig.send(Input::Continue);

@@ -136,7 +136,7 @@ impl Rig {
     /// Answers the request to plan a patch.
     pub fn plan_patch(&mut self, plan: Result<PatchPlan, String>) {
         let [Effect::PlanPatch { attempt, item, .. }] = self.effects[..] else { panic!("{:?}", self.effects) };
-        self.send(Input::PatchPlanned { attempt, item, plan });
+        self.send(Input::Planned { attempt, item, plan: plan.map(Action::Patch) });
     }
 
     pub fn settings(&self) -> Settings {

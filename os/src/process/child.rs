@@ -1,115 +1,171 @@
-//! The host's handle to a running process tree.
+//! The host's handles to a running process tree.
 
-use std::io::{self, PipeReader};
+use std::io;
+use std::os::fd::OwnedFd;
 
 use rustix::io::Errno;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
 
 use super::Exit;
 use super::failure::Step;
-use super::wire::{self, End, Request, Start};
+use super::wire::{self, End, Request, Start, Streams};
 
 /// A running process tree. Dropping it kills the tree.
 #[derive(Debug)]
-pub struct Child {
-    output: pipe::Receiver,
+pub struct Tree {
     /// Dropping this half shuts the socket for writing, which the helper takes as the order to kill.
     lifeline: Option<OwnedWriteHalf>,
-    tree: Tree,
+    follower: JoinHandle<io::Result<Exit>>,
+    /// Closes when the tree is gone.
+    alive: watch::Receiver<()>,
 }
 
-#[derive(Debug)]
-enum Tree {
-    Running(JoinHandle<io::Result<Exit>>),
-    Gone(io::Result<Exit>),
-}
-
-impl Child {
-    /// Reads standard output and error, merged. Gives 0 once the whole tree is gone. Cancel-safe.
-    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Tree::Running(follower) = &mut self.tree {
-            let exit = tokio::select! {
-                biased;
-                read = self.output.read(buffer) => match read? {
-                    0 if !buffer.is_empty() => follower.await,
-                    length => return Ok(length),
-                },
-                exit = &mut *follower => exit,
-            };
-            self.tree = Tree::Gone(exit.unwrap_or_else(|error| Err(error.into())));
-        }
-        // Waiting for the pipe to close could take forever: a command can hand it to a daemon, as ssh does.
-        match rustix::io::read(&self.output, buffer) {
-            Err(Errno::AGAIN) => Ok(0),
-            read => Ok(read?),
-        }
-    }
-
+impl Tree {
     /// Asks for the whole tree to be killed, and returns at once.
     pub fn kill(&mut self) {
         self.lifeline = None;
     }
 
-    /// Resolves once every process of the tree is gone. Output that was not read is thrown away.
+    /// Resolves once every process of the tree is gone.
+    pub fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut alive = self.alive.clone();
+        async move { drop(alive.changed().await) }
+    }
+
+    /// Resolves once every process of the tree is gone. A tree whose output is not read may never get there.
     pub async fn wait(mut self) -> io::Result<Exit> {
-        let mut unread = vec![0; 4096];
+        (&mut self.follower).await?
+    }
+
+    /// Makes one of the tree's outputs end when the tree does.
+    pub fn output(&self, pipe: pipe::Receiver) -> Output {
+        Output { pipe, alive: self.alive.clone() }
+    }
+}
+
+#[derive(Debug)]
+pub struct Output {
+    pipe: pipe::Receiver,
+    alive: watch::Receiver<()>,
+}
+
+impl Output {
+    /// Gives 0 once the whole tree is gone. Cancel-safe.
+    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (pipe, mut is_open) = (&self.pipe, true);
         loop {
-            match self.tree {
-                Tree::Running(_) => self.read(&mut unread).await?,
-                Tree::Gone(exit) => return exit,
-            };
+            tokio::select! {
+                biased;
+                ready = pipe.readable(), if is_open => match ready.and_then(|()| pipe.try_io(|| read(pipe, buffer))) {
+                    Ok(0) if !buffer.is_empty() => is_open = false,
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    read => return read,
+                },
+                _ = self.alive.changed() => break,
+            }
+        }
+        // Waiting for the pipe to close could take forever: a command can hand it to a daemon, as ssh does.
+        match read(pipe, buffer) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => Ok(0),
+            read => read,
         }
     }
 }
 
+fn read(pipe: &pipe::Receiver, buffer: &mut [u8]) -> io::Result<usize> {
+    match rustix::io::read(pipe, buffer) {
+        // A terminal's way to say that its other side is closed.
+        Err(Errno::IO) => Ok(0),
+        read => Ok(read?),
+    }
+}
+
+/// A process tree with one output: a pipe that merges standard output and error, or a terminal.
+#[derive(Debug)]
+pub struct Child {
+    pub output: Output,
+    pub tree: Tree,
+}
+
+impl Child {
+    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.output.read(buffer).await
+    }
+
+    pub fn kill(&mut self) {
+        self.tree.kill();
+    }
+
+    /// Resolves once every process of the tree is gone. Output that was not read is thrown away.
+    pub async fn wait(mut self) -> io::Result<Exit> {
+        let mut unread = vec![0; 4096];
+        while self.read(&mut unread).await? > 0 {}
+        self.tree.wait().await
+    }
+}
+
+/// A process tree with a pipe for each standard stream. Only the tree holds their other ends.
+#[derive(Debug)]
+pub struct Piped {
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+    pub tree: Tree,
+}
+
 /// A helper that has not been told what to run yet.
 pub(super) struct Starting {
-    child: Child,
+    tree: Tree,
     request: Vec<u8>,
-    start: oneshot::Receiver<io::Result<()>>,
+    start: oneshot::Receiver<io::Result<Vec<OwnedFd>>>,
 }
 
 impl Starting {
     pub fn new(
         mut helper: tokio::process::Child,
         socket: std::os::unix::net::UnixStream,
-        output: PipeReader,
         request: Request,
     ) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         let (mut reports, lifeline) = UnixStream::from_std(socket)?.into_split();
-        let output = pipe::Receiver::from_owned_fd(output.into())?;
         let encoded = wire::encode(&request)?;
-        let baselines = request.plan.map(|plan| plan.watched);
+        let (baselines, streams) = (request.plan.map(|plan| plan.watched), request.streams);
         let (started, start) = oneshot::channel();
-        // A task of its own, because the baselines must be held until the helper is done, even if the `Child` is not.
+        let (living, alive) = watch::channel(());
+        // A task of its own, because the baselines must be held until the helper is done, even if the `Tree` is not.
         let follower = tokio::spawn(async move {
-            let _ = started.send(hear_start(&mut reports).await);
+            let _ = started.send(hear_start(&mut reports, streams).await);
             let exit = hear_end(&mut reports).await;
             let _ = helper.wait().await;
-            drop(baselines);
+            drop((baselines, living));
             exit
         });
-        let child = Child { output, lifeline: Some(lifeline), tree: Tree::Running(follower) };
-        Ok(Self { child, request: encoded, start })
+        Ok(Self { tree: Tree { lifeline: Some(lifeline), follower, alive }, request: encoded, start })
     }
 
-    pub async fn started(mut self) -> io::Result<Child> {
-        if let Some(socket) = &mut self.child.lifeline {
+    /// Gives the host's ends of the streams that the helper made.
+    pub async fn started<const ENDS: usize>(mut self) -> io::Result<(Tree, [OwnedFd; ENDS])> {
+        if let Some(socket) = &mut self.tree.lifeline {
             socket.write_all(&self.request).await.step("reach the command's helper")?;
         }
-        self.start.await.map_err(io::Error::other)??;
-        Ok(self.child)
+        let ends = self.start.await.map_err(io::Error::other)??;
+        let lost = |_| io::Error::other("cannot take the command's streams: too many files are open");
+        Ok((self.tree, ends.try_into().map_err(lost)?))
     }
 }
 
-async fn hear_start(reports: &mut OwnedReadHalf) -> io::Result<()> {
+async fn hear_start(reports: &mut OwnedReadHalf, streams: Streams) -> io::Result<Vec<OwnedFd>> {
     let start: Start = wire::receive_async(reports).await.step("hear from the command's helper")?;
-    Ok(start?)
+    start?;
+    let socket: &UnixStream = reports.as_ref();
+    match streams {
+        Streams::Merged => Ok(Vec::new()),
+        _ => socket.async_io(Interest::READABLE, || wire::receive_descriptors(socket)).await,
+    }
 }
 
 async fn hear_end(reports: &mut OwnedReadHalf) -> io::Result<Exit> {

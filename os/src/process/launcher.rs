@@ -9,13 +9,14 @@ use std::process::Stdio;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use tokio::net::unix::pipe;
 use tokio::sync::Semaphore;
 
-use super::child::{Child, Starting};
+use super::child::{Child, Piped, Starting, Tree};
 use super::failure::Step;
 use super::plan::{Baselines, Mode, Plan};
-use super::wire::{self, HELPER_FLAG, HELPER_NAME, Program, Request, Start};
-use super::{Command, Confinement, Sandbox};
+use super::wire::{self, HELPER_FLAG, HELPER_NAME, Program, Request, Start, Streams};
+use super::{Command, Confinement, Sandbox, Window};
 
 /// Keeps a burst of commands from taking a blocking thread each.
 const STARTS_AT_ONCE: usize = 4;
@@ -42,11 +43,38 @@ impl Launcher {
         }
     }
 
-    /// Resolves once the program is running. Dropping the future kills whatever it started.
+    /// Resolves once the program is running, with no input. Dropping the future kills whatever it started.
     pub async fn spawn(&self, command: Command) -> io::Result<Child> {
+        let (output, helpers_output) = io::pipe().step("make the command's output pipe")?;
+        let (tree, []) = self.start(command, Streams::Merged, helpers_output.into()).await?;
+        Ok(Child { output: tree.output(pipe::Receiver::from_owned_fd(output.into())?), tree })
+    }
+
+    /// As `spawn`, with a pipe for each standard stream.
+    pub async fn spawn_piped(&self, command: Command) -> io::Result<Piped> {
+        let (tree, [stdin, stdout, stderr]) = self.start(command, Streams::Piped, Stdio::null()).await?;
+        let (stdout, stderr) = (pipe::Receiver::from_owned_fd(stdout)?, pipe::Receiver::from_owned_fd(stderr)?);
+        Ok(Piped { stdin: pipe::Sender::from_owned_fd(stdin)?, stdout, stderr, tree })
+    }
+
+    /// As `spawn`, on a new terminal that controls the command. Also gives the way to type on it.
+    pub async fn spawn_on_terminal(&self, command: Command, window: Window) -> io::Result<(Child, pipe::Sender)> {
+        let (tree, [terminal]) = self.start(command, Streams::Terminal(window), Stdio::null()).await?;
+        rustix::io::ioctl_fionbio(&terminal, true)?;
+        let input = pipe::Sender::from_owned_fd_unchecked(terminal.try_clone()?)?;
+        Ok((Child { output: tree.output(pipe::Receiver::from_owned_fd_unchecked(terminal)?), tree }, input))
+    }
+
+    async fn start<const ENDS: usize>(
+        &self,
+        command: Command,
+        streams: Streams,
+        output: Stdio,
+    ) -> io::Result<(Tree, [OwnedFd; ENDS])> {
         let (mode, baselines) = (self.mode, self.baselines.clone());
         let permit = self.starts.acquire().await.map_err(io::Error::other)?;
-        let starting = tokio::task::spawn_blocking(move || start_helper(command, mode, &baselines)).await??;
+        let start = move || start_helper(request(command, streams, mode, &baselines)?, output);
+        let starting = tokio::task::spawn_blocking(start).await??;
         drop(permit);
         starting.started().await
     }
@@ -58,7 +86,12 @@ impl Launcher {
     }
 }
 
-fn start_helper(command: Command, mode: Option<Mode>, baselines: &Mutex<Baselines>) -> io::Result<Starting> {
+fn request(
+    command: Command,
+    streams: Streams,
+    mode: Option<Mode>,
+    baselines: &Mutex<Baselines>,
+) -> io::Result<Request> {
     let Command { program, args, cwd, env, umask, confinement } = command;
     let cwd = std::path::absolute(&cwd).step(format_args!("enter the working folder {}", cwd.display()))?;
     let plan = match (confinement, mode) {
@@ -69,19 +102,21 @@ fn start_helper(command: Command, mode: Option<Mode>, baselines: &Mutex<Baseline
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         }
     };
-    let request = Request { program: Some(Program { path: program.into(), args, cwd: cwd.into(), env, umask }), plan };
+    let program = Program { path: program.into(), args, cwd: cwd.into(), env, umask };
+    Ok(Request { program: Some(program), plan, streams })
+}
 
+fn start_helper(request: Request, output: Stdio) -> io::Result<Starting> {
     let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
-    let (output, helpers_output) = io::pipe().step("make the command's output pipe")?;
-    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, helpers_output.into()));
-    Starting::new(helper.spawn().step("start the command's helper")?, socket, output, request)
+    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, output));
+    Starting::new(helper.spawn().step("start the command's helper")?, socket, request)
 }
 
 fn try_sandbox(mode: Mode) -> io::Result<()> {
     let plan = Plan::new(&Confinement::default(), Path::new("/"), mode, &mut Baselines::default())?;
     let (socket, helpers_socket) = UnixStream::pair()?;
     let mut helper = helper_command(helpers_socket, Stdio::null()).spawn()?;
-    let start = wire::send(&socket, &Request { program: None, plan: Some(plan) })
+    let start = wire::send(&socket, &Request { program: None, plan: Some(plan), streams: Streams::Merged })
         .and_then(|()| wire::receive::<Start>(&socket));
     drop(socket);
     helper.wait()?;

@@ -10,16 +10,18 @@ mod launcher;
 mod plan;
 mod reach;
 mod real_path;
+mod terminal;
 mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use child::Child;
+pub use child::{Child, Output, Piped, Tree};
 pub use helper::become_helper_if_asked;
 pub(crate) use helper::restore_default_signals;
 pub use launcher::Launcher;
 pub use plan::Access;
+pub use terminal::Window;
 
 /// How confined commands are confined, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,15 +1,21 @@
 //! What the host and its helper say over the socket that is the helper's standard input.
 //!
-//! The host sends one `Request`. The helper answers with a `Start` and, if that is `Ok`, an `End`. The socket is
-//! also the lifeline: when the host's side closes, for whatever reason, the helper kills the tree.
+//! The host sends one `Request`. The helper answers with a `Start` and, if that is `Ok`, the host's ends of any streams
+//! that it made and an `End`. The socket is also the lifeline: when the host's side closes, for whatever reason, the
+//! helper kills the tree.
 
 use std::ffi::OsString;
-use std::io::{self, Read, Write};
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
 
+use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
 
+use super::Window;
 use super::failure::Result;
 use super::plan::Plan;
 use super::real_path::RealPath;
@@ -18,12 +24,22 @@ use super::real_path::RealPath;
 pub const HELPER_FLAG: &str = "--keep-process-tree";
 /// Leaves out the product's name, so that killing the host by name spares the helpers that clean up after it.
 pub const HELPER_NAME: &str = "command-keeper";
+const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
     /// Without one, the helper only tries the sandbox.
     pub program: Option<Program>,
     pub plan: Option<Plan>,
+    pub streams: Streams,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Streams {
+    /// No input, and both outputs on the helper's own.
+    Merged,
+    Piped,
+    Terminal(Window),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,4 +82,28 @@ pub async fn receive_async<T: DeserializeOwned>(socket: &mut (impl AsyncRead + U
     let mut body = vec![0; socket.read_u32_le().await? as usize];
     socket.read_exact(&mut body).await?;
     postcard::from_bytes(&body).map_err(io::Error::other)
+}
+
+/// Sends one byte, even with no descriptor, so that the receiver can tell that from the sender's death.
+pub fn send_descriptors(socket: impl AsFd, descriptors: impl IntoIterator<Item = OwnedFd>) -> io::Result<()> {
+    let owned: Vec<_> = descriptors.into_iter().collect();
+    let descriptors: Vec<_> = owned.iter().map(OwnedFd::as_fd).collect();
+    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
+    let mut attached = SendAncillaryBuffer::new(&mut space);
+    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
+    sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+pub fn receive_descriptors(socket: impl AsFd) -> io::Result<Vec<OwnedFd>> {
+    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
+    let mut attached = RecvAncillaryBuffer::new(&mut space);
+    if recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
+        return Err(io::Error::other("it died"));
+    }
+    let descriptors = attached.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors.collect()),
+        _ => None,
+    });
+    Ok(descriptors.unwrap_or_default())
 }

@@ -9,6 +9,7 @@ mod lifetime;
 mod protected;
 mod running;
 mod site;
+mod streams;
 mod system;
 mod work;
 
@@ -47,7 +48,7 @@ macro_rules! cases {
 }
 
 fn all_cases() -> impl Iterator<Item = &'static Case> {
-    [running::CASES, lifetime::CASES, files::CASES, protected::CASES, isolation::CASES, work::CASES]
+    [running::CASES, streams::CASES, lifetime::CASES, files::CASES, protected::CASES, isolation::CASES, work::CASES]
         .into_iter()
         .flatten()
 }

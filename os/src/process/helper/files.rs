@@ -1,6 +1,6 @@
 //! The Landlock rules.
 
-use std::io;
+use std::io::{self, IsTerminal};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -58,6 +58,11 @@ fn enforce(plan: &Plan, abi: ABI) -> io::Result<()> {
         for root in zones.with(Access::Writable).chain(shared_memory) {
             rules.allow(root, write, &zones.limits_inside(root))?;
         }
+    }
+    // A command's own terminal can be opened again, as `/dev/stderr` or by its name.
+    if io::stdin().is_terminal() {
+        let rights = if plan.mode == Mode::Landlock { read | write } else { write };
+        rules.allow_opened(rustix::io::fcntl_dupfd_cloexec(io::stdin(), 0), Path::new("/dev/tty"), rights, &[])?;
     }
     rules.0.restrict_self().map(drop).map_err(io::Error::other)
 }

@@ -19,6 +19,7 @@ mod namespaces;
 mod new_repository;
 mod signals;
 mod start;
+mod streams;
 mod syscalls;
 mod tree;
 mod undo;
@@ -28,7 +29,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 
-use super::wire::{self, End, Ended, HELPER_FLAG, HELPER_NAME, Request, Start};
+use super::wire::{self, End, Ended, HELPER_FLAG, HELPER_NAME, Request, Start, Streams};
 use broker::Broker;
 use signals::Signals;
 pub(crate) use signals::restore_defaults as restore_default_signals;
@@ -55,6 +56,9 @@ fn serve() -> io::Result<()> {
     let code = start::reaper(&request, &signals).map(|reaper| {
         // If the host is gone, the lifeline says so next.
         let _ = wire::send(&host, &Start::Ok(()));
+        if request.streams != Streams::Merged {
+            let _ = wire::send_descriptors(&host, reaper.streams);
+        }
         let broker = reaper.listener.zip(request.plan.as_ref()).map(|(listener, plan)| Broker::new(listener, plan));
         let code = tree::wait_for(reaper.pid, host.as_fd(), &signals, broker);
         drop(reaper.lifeline);

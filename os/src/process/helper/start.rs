@@ -1,19 +1,15 @@
 //! The steps from the keeper to the running command.
 
-use std::fs::File;
-use std::io::{self, IoSlice, IoSliceMut, PipeReader, PipeWriter};
-use std::mem::MaybeUninit;
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::exit;
 
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use rustix::process::{Pid, Resource, getpid, set_child_subreaper};
 
 use super::signals::{self, Signals};
-use super::{capabilities, files, mounts, namespaces, syscalls, tree};
+use super::{capabilities, files, mounts, namespaces, streams, syscalls, tree};
 use crate::inherited;
 use crate::process::failure::{Failure, Result, Step, checked};
 use crate::process::plan::{Mode, Plan};
@@ -27,6 +23,8 @@ pub struct Reaper {
     pub lifeline: PipeWriter,
     /// Where the command's brokered system calls arrive.
     pub listener: Option<OwnedFd>,
+    /// The host's ends of the command's streams.
+    pub streams: Vec<OwnedFd>,
 }
 
 /// Runs in the keeper, and returns once the command is running.
@@ -44,11 +42,12 @@ pub fn reaper(request: &Request, signals: &Signals) -> Result<Reaper> {
     };
     drop(reporter);
 
-    let listener = receive_listener(&progress).step("set up the command's process")?;
+    let receive = || wire::receive_descriptors(&progress).step("set up the command's process");
+    let (listener, streams) = (receive()?.pop(), receive()?);
     // A successful `execve` closes the socket with nothing more said.
     match wire::receive::<Failure>(&progress) {
         Ok(failure) => Err(failure),
-        Err(_) => Ok(Reaper { pid, lifeline, listener }),
+        Err(_) => Ok(Reaper { pid, lifeline, listener, streams }),
     }
 }
 
@@ -73,10 +72,12 @@ fn run_reaper(request: &Request, keeper: Pid, reporter: UnixStream, lifeline: Pi
 }
 
 fn become_command(request: &Request, helpers: [Pid; 2], reporter: &UnixStream) -> ! {
-    let confined = clean_up().and_then(|()| request.plan.as_ref().map_or(Ok(None), |plan| confine(plan, helpers)));
-    match confined {
-        Ok(listener) => {
-            if send_listener(reporter, listener).is_err() {
+    let ready = clean_up()
+        .and_then(|()| streams::connect(request.streams))
+        .and_then(|streams| Ok((request.plan.as_ref().map_or(Ok(None), |plan| confine(plan, helpers))?, streams)));
+    match ready {
+        Ok((listener, streams)) => {
+            if hand_over(reporter, listener, streams).is_err() {
                 exit(1)
             }
         }
@@ -89,14 +90,16 @@ fn become_command(request: &Request, helpers: [Pid; 2], reporter: &UnixStream) -
 }
 
 fn give_up(reporter: &UnixStream, failure: Failure) -> ! {
-    let _ = send_listener(reporter, None).and_then(|()| wire::send(reporter, &failure));
+    let _ = hand_over(reporter, None, Vec::new()).and_then(|()| wire::send(reporter, &failure));
     exit(1)
+}
+
+fn hand_over(reporter: &UnixStream, listener: Option<OwnedFd>, streams: Vec<OwnedFd>) -> io::Result<()> {
+    wire::send_descriptors(reporter, listener).and_then(|()| wire::send_descriptors(reporter, streams))
 }
 
 fn clean_up() -> Result<()> {
     rustix::process::setsid().step("start a session")?;
-    rustix::stdio::dup2_stdin(File::open("/dev/null").step("open /dev/null")?).step("close the input")?;
-    rustix::stdio::dup2_stderr(io::stdout()).step("merge the outputs")?;
     inherited::set_soft_limit(Resource::Nofile, USUAL_DESCRIPTOR_LIMIT).step("lower the descriptor limit")?;
     signals::restore_defaults().step("reset signals")
 }
@@ -121,28 +124,6 @@ fn execute(program: &Program) -> Result<()> {
 
 fn namespaced(request: &Request) -> Option<&Plan> {
     request.plan.as_ref().filter(|plan| plan.mode == Mode::Namespaces)
-}
-
-/// Sends one byte, with or without a listener, so that the keeper can tell a finished setup from a crashed one.
-fn send_listener(reporter: &UnixStream, listener: Option<OwnedFd>) -> io::Result<()> {
-    let descriptors: Vec<_> = listener.iter().map(OwnedFd::as_fd).collect();
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-    sendmsg(reporter, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
-    Ok(())
-}
-
-fn receive_listener(progress: &UnixStream) -> io::Result<Option<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    if recvmsg(progress, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
-        return Err(io::Error::other("it died"));
-    }
-    Ok(attached.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
-        _ => None,
-    }))
 }
 
 /// Gives the child's id in the parent, and nothing in the child.

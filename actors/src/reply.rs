@@ -42,6 +42,10 @@ impl Reply {
         Self(Arc::new(Pending { asker, place: Mutex::default(), held: Mutex::new(Some(Vec::new())) }))
     }
 
+    pub fn id(&self) -> Option<&RequestId> {
+        if let Asker::Client(id, _) = &self.0.asker { Some(id) } else { None }
+    }
+
     pub(crate) fn is_awaited(&self) -> bool {
         !matches!(&self.0.asker, Asker::Host(sender) if sender.lock().as_ref().is_none_or(oneshot::Sender::is_closed))
     }
@@ -65,7 +69,7 @@ impl Reply {
     }
 
     /// Resolves when nobody can read the answer any more.
-    pub(crate) async fn unwanted(&self) {
+    pub async fn unwanted(&self) {
         match &self.0.asker {
             Asker::Client(_, outbox) => outbox.closed().await,
             Asker::Host(_) => std::future::pending().await,

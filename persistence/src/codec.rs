@@ -1,6 +1,7 @@
 //! Values as they are stored: a checksum, a tag, and JSON that may be compressed or lie in a file of its own.
 
 use std::{
+    borrow::Cow,
     io::{self, Write},
     path::Path,
 };
@@ -55,11 +56,16 @@ pub fn encode(key: &Key, value: &impl Serialize) -> io::Result<Vec<u8>> {
 }
 
 pub fn decode<T: DeserializeOwned>(key: &[u8], value: &[u8]) -> io::Result<T> {
+    Ok(serde_json::from_slice(&unpack(key, value)?)?)
+}
+
+/// The inverse of [`pack`].
+pub fn unpack<'a>(key: &[u8], value: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
     match unseal(key, value)? {
-        (PLAIN, json) => Ok(serde_json::from_slice(json)?),
+        (PLAIN, json) => Ok(json.into()),
         (COMPRESSED, frame) => {
             let size = frame_size(frame).unwrap_or_default();
-            Ok(serde_json::from_slice(&DECOMPRESSORS.lend(Decompressor::new, |it| it.decompress(frame, size))?)?)
+            Ok(DECOMPRESSORS.lend(Decompressor::new, |it| it.decompress(frame, size))?.into())
         }
         _ => Err(io::Error::other("its encoding is unknown")),
     }

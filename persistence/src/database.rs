@@ -191,6 +191,27 @@ impl Database {
         self.has(Table::Records.of(owner).seq(seq))
     }
 
+    /// The first of the owner's records in this range whose JSON is wanted. The others are not parsed.
+    pub fn find_record(
+        &self,
+        owner: ThreadId,
+        first: Seq,
+        last: Seq,
+        wants: fn(&[u8]) -> bool,
+    ) -> Result<Option<Record>> {
+        let records = Table::Records.of(owner);
+        for entry in self.tree.range(records.clone().seq(first)..=records.clone().seq(last)) {
+            let (key, value) = entry?;
+            let Some(seq) = Fields::after(&records, &key).seq() else { continue };
+            let json = self.payloads.json(owner, seq, &value);
+            let record = json.and_then(|json| Ok(wants(&json).then(|| serde_json::from_slice(&json)).transpose()?));
+            if let Some(record) = record.map_err(|cause| Error::damaged(owner, format!("record {seq}: {cause}")))? {
+                return Ok(Some(record));
+            }
+        }
+        Ok(None)
+    }
+
     pub fn record(&self, owner: ThreadId, seq: Seq) -> Result<Record> {
         let damaged = |cause: &dyn std::fmt::Display| Error::damaged(owner, format!("record {seq}: {cause}"));
         let value = self.value(owner, &Table::Records.of(owner).seq(seq))?.ok_or_else(|| damaged(&"it is missing"))?;

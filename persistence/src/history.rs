@@ -95,6 +95,30 @@ impl History {
         })
     }
 
+    /// The first record from `first` to `last`. It may pass over those whose stored JSON is not wanted.
+    pub(crate) fn next_where(
+        &self,
+        mut first: Seq,
+        last: Seq,
+        wants: fn(&[u8]) -> bool,
+    ) -> Result<Option<Arc<Record>>> {
+        let Source::Stored { shared, .. } = &self.source else {
+            return Ok(self.nearest(first, Direction::Forward)?.filter(|record| record.seq <= last));
+        };
+        while first <= last {
+            let (link, later) = self.neighbours(first)?;
+            if let Some(link) = link.filter(|link| first <= link.last) {
+                let found = shared.database()?.find_record(link.segment.owner, first, last.min(link.last), wants);
+                if let Some(record) = found.map_err(|error| self.blame(shared, error))? {
+                    return Ok(Some(Arc::new(record)));
+                }
+            }
+            let Some(later) = later else { break };
+            first = later.segment.first;
+        }
+        Ok(None)
+    }
+
     /// The state after the record `last`: the nearest snapshot, and a replay of the rest.
     pub fn state_at(&self, last: Seq) -> Result<ThreadState> {
         let mut state = self.snapshot(last)?;

@@ -14,6 +14,7 @@ mod list;
 mod log;
 mod payloads;
 mod reclaim;
+pub mod search;
 mod store;
 #[cfg(test)]
 mod tests;

@@ -114,7 +114,11 @@ impl Log {
     /// Forks keep the records that they share with it.
     pub async fn delete(&self) -> Result<()> {
         match &self.backing {
-            Backing::Stored(store) => store.submit(Change::Delete(self.thread)).await.map(drop),
+            Backing::Stored(store) => {
+                store.submit(Change::Delete(self.thread)).await?;
+                store.shared.sketches.forget(self.thread);
+                Ok(())
+            }
             Backing::Memory(memory) => {
                 *memory.write() = MemoryLog::default();
                 Ok(())

@@ -4,6 +4,7 @@
 //! lies in `pending/`, so that a start after a crash finds the orphans without reading the store.
 
 use std::{
+    borrow::Cow,
     fmt,
     fs::{self, File},
     io,
@@ -109,10 +110,14 @@ impl Payloads {
     }
 
     pub fn decode(&self, owner: ThreadId, seq: Seq, value: &[u8]) -> io::Result<Record> {
+        Ok(serde_json::from_slice(&self.json(owner, seq, value)?)?)
+    }
+
+    pub fn json<'a>(&self, owner: ThreadId, seq: Seq, value: &'a [u8]) -> io::Result<Cow<'a, [u8]>> {
         let key = Table::Records.of(owner).seq(seq);
-        let Some(name) = Name::within(owner, seq, value)? else { return codec::decode(key.as_ref(), value) };
+        let Some(name) = Name::within(owner, seq, value)? else { return codec::unpack(key.as_ref(), value) };
         let path = self.path(name);
-        let read = fs::read(&path).and_then(|value| codec::decode(key.as_ref(), &value));
+        let read = fs::read(&path).and_then(|value| Ok(codec::unpack(key.as_ref(), &value)?.into_owned().into()));
         read.map_err(|cause| io::Error::new(cause.kind(), format!("{}: {cause}", path.display())))
     }
 

@@ -21,6 +21,7 @@ use crate::{
     database::Database,
     index::Batch,
     payloads::{self, Encoded},
+    search::Sketches,
     upkeep::rewrite,
     writer::{Job, Order, Writer},
 };
@@ -50,6 +51,7 @@ pub(crate) struct Shared {
     pub holds: AtomicUsize,
     /// A lock that can pass between threads: it is taken while this channel is full.
     pub upkeep: (Sender<()>, Receiver<()>),
+    pub sketches: Sketches,
     /// One for each place in the queue, so that senders wait without blocking a runtime thread.
     slots: Arc<Semaphore>,
     payload_writers: Semaphore,
@@ -84,6 +86,7 @@ impl Store {
             may_have_garbage: AtomicBool::new(true),
             holds: AtomicUsize::new(0),
             upkeep: crossbeam_channel::bounded(1),
+            sketches: Sketches::default(),
             slots: Arc::new(Semaphore::new(QUEUED_COMMITS)),
             payload_writers: Semaphore::new(PAYLOAD_WRITERS),
         });

@@ -4,6 +4,7 @@
 //! `null`, never left out, because strict clients wait for them; only Rookery's own additions are omitted.
 
 mod account;
+mod agenda;
 mod approval;
 pub mod attach;
 mod collab;
@@ -14,11 +15,13 @@ mod doctor;
 mod handshake;
 mod ids;
 mod item;
+mod metadata;
 mod method;
 mod model;
 mod notification;
 mod planning;
 pub mod rpc;
+mod search;
 mod settings;
 mod spending;
 mod status;
@@ -28,6 +31,7 @@ mod thread_pages;
 mod turn;
 
 pub use account::*;
+pub use agenda::*;
 pub use approval::*;
 pub use collab::*;
 pub use comparison::*;
@@ -37,10 +41,12 @@ pub use doctor::*;
 pub use handshake::*;
 pub use ids::*;
 pub use item::*;
+pub use metadata::*;
 pub use method::*;
 pub use model::*;
 pub use notification::*;
 pub use planning::*;
+pub use search::*;
 pub use settings::*;
 pub use spending::*;
 pub use status::*;

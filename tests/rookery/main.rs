@@ -32,6 +32,7 @@ mod recovery;
 mod retries;
 mod rewind;
 mod sandbox;
+mod search;
 mod store;
 mod sub_agents;
 mod supervision;

@@ -33,6 +33,7 @@ pub struct Session {
     /// Set by `initialize`.
     pub peer: OnceLock<Arc<Peer>>,
     pub transfers: methods::Transfers,
+    pub searches: methods::Searches,
     pub logins: Logins,
     pub questions: Questions,
     cwd: PathBuf,
@@ -57,6 +58,7 @@ impl Session {
             outbox,
             peer: OnceLock::new(),
             transfers: methods::Transfers::default(),
+            searches: methods::Searches::default(),
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)),

@@ -7,7 +7,7 @@ use rookery_domain::{Source, Summary, wire};
 use rookery_persistence::{Direction, ListQuery, Order, timeline};
 use rookery_protocol::{
     CwdFilter, ThreadItemsListParams, ThreadListParams, ThreadLoadedListParams, ThreadLoadedListResponse,
-    ThreadReadParams, ThreadResponse, ThreadSortKey, ThreadTurnsListParams,
+    ThreadReadParams, ThreadResponse, ThreadSortKey, ThreadTurnsListParams, rpc,
 };
 
 use super::{Call, Handled};
@@ -41,24 +41,8 @@ pub(super) async fn loaded(call: Call, params: ThreadLoadedListParams) -> Handle
     call.answer(&ThreadLoadedListResponse { next_cursor: data.last().copied().filter(|_| has_more), data })
 }
 
-pub(super) async fn threads(call: Call, mut params: ThreadListParams) -> Handled {
-    let limit = timeline::page_size(params.limit);
-    let cwds = params.cwd.take().map(|filter| match filter {
-        CwdFilter::One(cwd) => vec![cwd],
-        CwdFilter::Any(cwds) => cwds,
-    });
-    let query = ListQuery {
-        archived: params.archived.unwrap_or_default(),
-        sources: sources(&params),
-        cwds: cwds.map(|cwds| cwds.iter().map(|cwd| call.session.resolve(cwd)).collect()),
-        order: match params.sort_key {
-            Some(ThreadSortKey::UpdatedAt | ThreadSortKey::RecencyAt) => Order::Updated,
-            Some(ThreadSortKey::CreatedAt | ThreadSortKey::SectionPosition) | None => Order::Created,
-        },
-        direction: params.sort_direction.map_or(Direction::Backward, Direction::from),
-        start: params.cursor.as_deref().map(str::parse).transpose()?,
-        limit: limit + 1,
-    };
+pub(super) async fn threads(call: Call, params: ThreadListParams) -> Handled {
+    let (query, limit) = (query(&call, &params)?, timeline::page_size(params.limit));
     call.answer_from_store(move |agents| {
         let entry = |summary: Summary| {
             let status = agents.status(summary.id);
@@ -68,6 +52,26 @@ pub(super) async fn threads(call: Call, mut params: ThreadListParams) -> Handled
         Ok(timeline::page(found.into_iter().map(entry).collect(), limit))
     })
     .await
+}
+
+/// Asks for one thread more than the page takes, which is where the next one starts.
+pub(super) fn query(call: &Call, params: &ThreadListParams) -> Result<ListQuery, rpc::Error> {
+    let cwds = params.cwd.clone().map(|filter| match filter {
+        CwdFilter::One(cwd) => vec![cwd],
+        CwdFilter::Any(cwds) => cwds,
+    });
+    Ok(ListQuery {
+        archived: params.archived.unwrap_or_default(),
+        sources: sources(params),
+        cwds: cwds.map(|cwds| cwds.iter().map(|cwd| call.session.resolve(cwd)).collect()),
+        order: match params.sort_key {
+            Some(ThreadSortKey::UpdatedAt | ThreadSortKey::RecencyAt) => Order::Updated,
+            Some(ThreadSortKey::CreatedAt | ThreadSortKey::SectionPosition) | None => Order::Created,
+        },
+        direction: params.sort_direction.map_or(Direction::Backward, Direction::from),
+        start: params.cursor.as_deref().map(str::parse).transpose()?,
+        limit: timeline::page_size(params.limit) + 1,
+    })
 }
 
 fn sources(params: &ThreadListParams) -> Vec<Source> {

@@ -10,6 +10,7 @@ mod input;
 mod lists;
 mod models;
 mod overrides;
+mod search;
 mod server;
 mod store;
 mod threads;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use rookery_actors::{Agents, Command, Peer, Reply};
 use rookery_domain::ThreadId;
 use rookery_protocol::{self as protocol, Request, rpc};
+pub use search::Searches;
 use serde::Serialize;
 use serde_json::value::RawValue;
 pub use store::Transfers;
@@ -73,6 +75,11 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ThreadReadParams => lists::read,
         ThreadListParams => lists::threads,
         ThreadLoadedListParams => lists::loaded,
+        SearchParams => search::threads,
+        SearchStreamParams => search::stream,
+        SearchCancelParams => search::cancel,
+        SearchStreamCancelParams => search::cancel_stream,
+        SearchOccurrencesParams => search::occurrences,
         ThreadTurnsListParams => lists::turns,
         ThreadItemsListParams => lists::items,
         TurnStartParams => turns::start,

@@ -4,6 +4,7 @@ mod catalog;
 mod change;
 mod list;
 mod resume;
+mod search;
 mod show;
 mod tree;
 
@@ -28,6 +29,8 @@ pub struct Args {
 enum Command {
     /// List threads, the last used first. This is the default
     List(list::Args),
+    /// Find the threads whose messages have a text
+    Search(search::Args),
     /// Show a thread's turns
     Show(show::Args),
     /// Draw which threads are forks and sub-agents of which
@@ -52,6 +55,7 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     client.initialize("rookery_threads").await?;
     match args.command.unwrap_or(Command::List(list::Args::default())) {
         Command::List(args) => list::run(args, client, cwd).await?,
+        Command::Search(args) => search::run(args, client).await?,
         Command::Show(args) => show::run(args, client).await?,
         Command::Tree(args) => tree::run(args, client).await?,
         Command::Resume(args) => return resume::run(args, client, cwd).await,

@@ -29,7 +29,7 @@ async fn messages_are_found_in_any_case_and_the_output_of_tools_is_not() {
         assert_eq!(found(&app, "printed").await, [""; 0]);
         assert_eq!(found(&app, " \"GRÖßE\"\nOf ").await, [large.clone()]);
         let page = app.ok("thread/search", json!({"searchTerm": "parsnip"})).await;
-        assert_like(&page["data"], &json!([{"thread": {"id": working}, "snippet": "The answer is PARSNIP."}]));
+        assert_like(&page["data"], json!([{"thread": {"id": working}, "snippet": "The answer is PARSNIP."}]));
     }
     assert_has(app.refused("thread/search", json!({"searchTerm": " "})).await, "must not be empty");
     assert_has(app.refused("thread/search", json!({"searchTerm": "a", "cursor": "x"})).await, "invalid cursor");
@@ -100,7 +100,7 @@ async fn occurrences_come_in_order_and_lead_to_their_turns() {
         }
         let at =
             |turn: &Value, start: u32| json!({"turnId": turn, "snippetMatchRange": {"start": start, "end": start + 4}});
-        assert_like(&json!(all), &json!([at(&turns[1], 3), at(&turns[1], 12), at(&last["id"], 0)]));
+        assert_like(&json!(all), json!([at(&turns[1], 3), at(&turns[1], 12), at(&last["id"], 0)]));
         let page = app.ok("thread/turns/list", json!({"threadId": thread, "cursor": all[0]["turnCursor"]})).await;
         assert_eq!(page["data"][0]["id"], turns[1]);
     }

@@ -26,6 +26,7 @@ pub enum Command {
     /// Answers once no turn is stopping.
     AwaitStop,
     Name(String),
+    Configure(Box<SettingsChange>),
     Archive,
     Unarchive,
     Revert {
@@ -96,11 +97,13 @@ pub struct Open {
     pub continue_with: Option<Arc<Config>>,
 }
 
-/// `turn/start` or `turn/steer`.
+/// `turn/start`, `turn/steer` or `review/start`.
 pub struct Prompt {
     pub message: Arc<UserMessage>,
     /// The turn that `turn/steer` expects.
     pub steers: Option<String>,
+    /// What a review is about.
+    pub reviews: Option<rookery_domain::Text>,
     pub change: SettingsChange,
     pub output_schema: Option<Json>,
     pub budget: Option<Budget>,
@@ -112,6 +115,7 @@ impl Prompt {
         Box::new(Self {
             message,
             steers: None,
+            reviews: None,
             change: SettingsChange::default(),
             output_schema: None,
             budget: None,

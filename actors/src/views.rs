@@ -29,8 +29,11 @@ pub fn add_history(thread: &mut Thread, history: &History, include_turns: bool) 
 }
 
 pub fn opened(thread: Thread, settings: &Settings) -> ThreadOpenResponse {
-    let extra_roots =
-        if let Sandbox::WorkspaceWrite(workspace) = &settings.sandbox { &workspace.extra_roots[..] } else { &[] };
+    let extra_roots = if let Sandbox::WorkspaceWrite(workspace) = settings.chosen_sandbox() {
+        &workspace.extra_roots[..]
+    } else {
+        &[]
+    };
     ThreadOpenResponse {
         thread,
         model: settings.model.clone(),
@@ -42,7 +45,8 @@ pub fn opened(thread: Thread, settings: &Settings) -> ThreadOpenResponse {
         instruction_sources: Vec::new(),
         approval_policy: settings.approval.into(),
         approvals_reviewer: settings.reviewer.into(),
-        sandbox: settings.sandbox.clone().into(),
+        sandbox: settings.chosen_sandbox().clone().into(),
+        collaboration_mode: Some(wire::collaboration_mode(settings)),
         active_permission_profile: None,
         initial_turns_page: None,
         cursors: <_>::default(),

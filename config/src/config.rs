@@ -35,6 +35,9 @@ pub struct Config {
     /// The latest ones that were made from this one, with a project's layers.
     pub(crate) in_projects: Mutex<VecDeque<Arc<Config>>>,
     pub spending: crate::Spending,
+    pub review_model: Option<String>,
+    /// What clients are told to use in plan mode.
+    pub plan_effort: Option<String>,
     connection: Arc<Connection>,
     credentials: Credentials,
     defaults: ThreadDefaults,
@@ -202,12 +205,14 @@ impl Config {
             continue_within: duration(&all.get("recovery").table()?.get("continue_within"))?
                 .unwrap_or(DEFAULT_CONTINUE_WITHIN),
             spending: crate::Spending::read(all)?,
+            review_model: all.get("review_model").text()?,
+            plan_effort: all.get("plan_mode_reasoning_effort").text()?,
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },
             max_agent_depth: count("max_depth")?.unwrap_or(DEFAULT_MAX_AGENT_DEPTH).into(),
             named: Named::read(all, connection)?,
-            providers: provider::read_all(all, connection)?,
+            providers: provider::read_all(all, connection, stack.requirements.web_search(all)?)?,
             environment_policy: EnvironmentPolicy::read(&all.get("shell_environment_policy").table()?)?,
             environment: OnceLock::new(),
         })

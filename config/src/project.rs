@@ -38,11 +38,14 @@ const OPEN_KEYS: &[&str] = &[
     "model_reasoning_effort",
     "model_reasoning_summary",
     "model_verbosity",
+    "plan_mode_reasoning_effort",
     "recovery",
+    "review_model",
     "sandbox_mode",
     "sandbox_workspace_write",
     "service_tier",
     "shell_environment_policy",
+    "web_search",
     "workspace",
 ];
 

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use rookery_domain::{Endpoint, Network, Secret};
+use rookery_domain::{Endpoint, Network, Secret, WebSearch};
 
 use crate::{
     ConfigError,
@@ -43,15 +43,22 @@ pub struct Provider {
     query: Vec<(String, String)>,
     max_retries: u32,
     idle_timeout: Duration,
+    web_search: Option<WebSearch>,
     endpoint: OnceLock<Result<Arc<Endpoint>, ConfigError>>,
 }
 
-pub fn read_all(all: &Lookup, connection: &Connection) -> Result<BTreeMap<String, Provider>, ConfigError> {
+pub fn read_all(
+    all: &Lookup,
+    connection: &Connection,
+    web_search: Option<WebSearch>,
+) -> Result<BTreeMap<String, Provider>, ConfigError> {
     let mut tables: BTreeMap<_, _> = all.get("model_providers").entries()?.into_iter().collect();
     for preset in PRESETS {
         tables.entry(preset.id).or_insert_with(|| all.get("model_providers").get(preset.id));
     }
-    let read = |(id, table): (&str, Lookup)| Ok((id.to_owned(), Provider::read(id, &table.table()?, all, connection)?));
+    let read = |(id, table): (&str, Lookup)| {
+        Ok((id.to_owned(), Provider { web_search, ..Provider::read(id, &table.table()?, all, connection)? }))
+    };
     tables.into_iter().map(read).collect()
 }
 
@@ -81,6 +88,7 @@ impl Provider {
             max_retries: (retries("request_max_retries")?.max(retries("stream_max_retries")?))
                 .unwrap_or(DEFAULT_MAX_RETRIES),
             idle_timeout: idle_ms.map_or(DEFAULT_IDLE_TIMEOUT, |ms| Duration::from_millis(ms.get())),
+            web_search: None,
             endpoint: OnceLock::new(),
         })
     }
@@ -103,6 +111,7 @@ impl Provider {
                 max_output: self.max_output.map(NonZeroU64::get),
                 max_retries: self.max_retries,
                 idle_timeout: self.idle_timeout,
+                web_search: WebSearch::offered(self.web_search, wire_api, self.site.dialect()),
             }))
         };
         self.endpoint.get_or_init(build).clone()

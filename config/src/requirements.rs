@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use rookery_domain::{Approval, ApprovalKinds, Reviewer, Sandbox, Settings, SettingsChange};
+use rookery_domain::{Approval, ApprovalKinds, Reviewer, Sandbox, Settings, SettingsChange, WebSearch};
 use rookery_protocol::{ConfigRequirements, SandboxMode};
 
 use crate::{ConfigError, file::read_text, layer::Node, lookup::Lookup};
@@ -26,6 +26,9 @@ const REVIEWERS: Kind = Kind {
     aliases: &[("guardian_subagent", "auto_review")],
 };
 
+const SEARCHES: Kind =
+    Kind { key: "allowed_web_search_modes", names: &["disabled", "cached", "indexed", "live"], aliases: &[] };
+
 struct Kind {
     key: &'static str,
     names: &'static [&'static str],
@@ -44,6 +47,7 @@ pub struct Requirements {
     sandboxes: Allowed,
     approvals: Allowed,
     reviewers: Allowed,
+    searches: Allowed,
 }
 
 impl Requirements {
@@ -57,10 +61,11 @@ impl Requirements {
             all.sandboxes.narrow(&SANDBOXES, &file)?;
             all.approvals.narrow(&APPROVALS, &file)?;
             all.reviewers.narrow(&REVIEWERS, &file)?;
+            all.searches.narrow(&SEARCHES, &file)?;
             if !all.sandboxes.has("read-only") {
                 return Err(file.get(SANDBOXES.key).wrong("a list that includes read-only"));
             }
-            let is_enforced = |key: &str| [SANDBOXES.key, APPROVALS.key, REVIEWERS.key].contains(&key);
+            let is_enforced = |key: &str| [SANDBOXES.key, APPROVALS.key, REVIEWERS.key, SEARCHES.key].contains(&key);
             all.unenforced.extend(node.entries().map(|(key, _)| key).filter(|key| !is_enforced(key)).cloned());
             all.files.push(path);
         }
@@ -68,11 +73,26 @@ impl Requirements {
     }
 
     pub fn describe(&self) -> Option<ConfigRequirements> {
-        let is_bounded = [&self.sandboxes, &self.approvals, &self.reviewers].iter().any(|allowed| allowed.0.is_some());
+        let is_bounded = [&self.sandboxes, &self.approvals, &self.reviewers, &self.searches]
+            .iter()
+            .any(|allowed| allowed.0.is_some());
         is_bounded.then(|| ConfigRequirements {
             allowed_sandbox_modes: self.sandboxes.each(|name| serde_json::from_value(name.into()).ok()),
             allowed_approval_policies: self.approvals.each(|name| Some(approval_named(name).into())),
             allowed_approvals_reviewers: self.reviewers.each(|name| Some(reviewer_named(name).into())),
+            allowed_web_search_modes: self.searches.each(|name| Some(name.to_owned())),
+        })
+    }
+
+    /// The configured web search, or the most that is allowed of it. Nothing if it is left to the provider.
+    pub fn web_search(&self, all: &Lookup) -> Result<Option<WebSearch>, ConfigError> {
+        let wanted = all.get("web_search").word(SEARCHES.names)?;
+        let may_use_cache = self.searches.has("cached") || self.searches.has("indexed");
+        Ok(match wanted.as_deref() {
+            Some("live") if self.searches.has("live") => Some(WebSearch::Live),
+            Some("disabled") => Some(WebSearch::Off),
+            _ if !may_use_cache => Some(WebSearch::Off),
+            other => other.map(|_| WebSearch::Cached),
         })
     }
 

@@ -55,6 +55,7 @@ impl ThreadDefaults {
             sandbox: all.get("sandbox_mode").choice(SANDBOX_MODES)?.map(|mode| sandbox(mode, &workspace)),
             approval: read_approval(&all.get("approval_policy"))?,
             reviewer: all.get("approvals_reviewer").choice(REVIEWERS)?,
+            mode: None,
         };
         Ok(Self { configured, workspace, projects: Projects::read(all.get("projects"))? })
     }
@@ -78,6 +79,7 @@ impl ThreadDefaults {
             approval,
             reviewer: Reviewer::User,
             isolation: None,
+            mode: Default::default(),
         };
         built_in.changed(&self.configured)
     }
@@ -106,6 +108,7 @@ impl ThreadDefaults {
             sandbox: all.sandbox.filter(|_| sets("sandbox_mode")),
             approval: all.approval.filter(|_| sets("approval_policy")),
             reviewer: all.reviewer.filter(|_| sets("approvals_reviewer")),
+            mode: None,
         }
     }
 }

@@ -30,6 +30,29 @@ pub struct Endpoint {
     pub max_retries: u32,
     /// How long the provider may stay silent.
     pub idle_timeout: Duration,
+    pub web_search: WebSearch,
+}
+
+/// The provider's own search, which the model uses within a response.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WebSearch {
+    Off,
+    /// In the provider's index, so that nobody else learns what is sought.
+    Cached,
+    Live,
+}
+
+impl WebSearch {
+    /// What a provider has of what the user wants. Unasked, that is only OpenAI's index.
+    pub fn offered(wanted: Option<Self>, api: WireApi, dialect: Dialect) -> Self {
+        match (wanted, api) {
+            _ if dialect.is_local() => Self::Off,
+            (Some(Self::Live), WireApi::Responses | WireApi::Messages) => Self::Live,
+            // Another server might not know the option that keeps it to an index.
+            (None | Some(Self::Cached), WireApi::Responses) if dialect == Dialect::OpenAi => Self::Cached,
+            _ => Self::Off,
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]

@@ -29,7 +29,7 @@ pub struct Compaction {
 /// Picks the records that are kept, as it is shown those that the model sees.
 #[derive(Debug, Default)]
 pub struct Sieve {
-    preamble: [Option<Seq>; 4],
+    preamble: [Option<Seq>; 5],
     loans: BTreeMap<Lender, Seq>,
     messages: Vec<Said>,
     /// How many of those have had a response.
@@ -54,6 +54,7 @@ impl Sieve {
             Event::Equipped(_) => self.preamble[2] = seq,
             Event::Lent { lender, .. } => drop(self.loans.insert(*lender, record.seq)),
             Event::Briefed(_) => self.preamble[3] = seq,
+            Event::Guided(_) => self.preamble[4] = seq,
             Event::UserSaid(message) | Event::InputQueued(message) => {
                 self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
             }
@@ -106,7 +107,9 @@ pub fn digest(entry: &Entry) -> String {
         Entry::Output(Output::Message(message)) => ("Agent".into(), &*message.text),
         Entry::Output(Output::Call(call)) => (format!("Call of {}", call.name), &*call.input),
         Entry::Result { output, .. } => (String::from("Result"), &**output),
-        Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Reasoning(_)) => return String::new(),
+        Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Reasoning(_) | Output::Search(_)) => {
+            return String::new();
+        }
     };
     format!("{speaker}: {}\n\n", head_and_tail(text, DIGESTED_BYTES))
 }

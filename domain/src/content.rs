@@ -5,7 +5,7 @@ use std::{ops::Add, path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{ItemId, Text};
+use crate::{ItemId, Text, prompt};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct UserMessage {
@@ -53,15 +53,51 @@ pub enum Output {
     Message(AgentMessage),
     Reasoning(Reasoning),
     Call(ToolCall),
+    Search(Arc<Search>),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct AgentMessage {
     pub id: ItemId,
     pub text: Text,
-    /// The provider's label, such as `commentary` or `final_answer`, which it wants back.
+    /// The provider's label, such as `commentary` or `final_answer`, which it wants back. Or [`Self::PLAN`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
+}
+
+impl AgentMessage {
+    /// The phase of the part of a message that stood between the tags of a proposed plan.
+    pub const PLAN: &str = "proposed_plan";
+
+    pub fn is_plan(&self) -> bool {
+        self.phase.as_deref() == Some(Self::PLAN)
+    }
+
+    pub(crate) fn as_written(&self) -> Self {
+        if !self.is_plan() {
+            return self.clone();
+        }
+        let text = [prompt::PLAN_OPENS, self.text.trim_end(), prompt::PLAN_CLOSES].join("\n").into();
+        Self { id: self.id, text, phase: None }
+    }
+}
+
+/// A step on the web that the provider took for the model.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Search {
+    pub id: ItemId,
+    pub sought: Sought,
+    pub sealed: Option<Sealed>,
+}
+
+/// In the words that all providers use.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sought {
+    pub query: Option<String>,
+    pub queries: Option<Vec<String>>,
+    pub url: Option<String>,
+    /// What was looked for in the page at `url`.
+    pub pattern: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -74,7 +110,7 @@ pub struct Reasoning {
     pub sealed: Option<Sealed>,
 }
 
-/// Reasoning that only the model that made it can read.
+/// Reasoning or results that only the model that made it can read.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Sealed {
     /// See [`Settings::origin`](crate::Settings::origin).

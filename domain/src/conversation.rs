@@ -10,8 +10,8 @@ use std::{
 };
 
 use crate::{
-    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Output, Part, Record, Seq,
-    Settings, Text, ToolCall, ToolSpec, UserContent, UserMessage, prompt,
+    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Mode, Output, Part, Record,
+    Seq, Settings, Text, ToolCall, ToolSpec, UserContent, UserMessage, prompt,
 };
 
 /// Holds only what is not yet known to belong in the history.
@@ -22,6 +22,7 @@ pub struct Conversation {
     loans: BTreeMap<Lender, Arc<[LentTool]>>,
     /// What the model was last told of its surroundings.
     told: Option<Text>,
+    told_mode: Mode,
     /// These wait for a place where they do not part a call from its result.
     notes: Vec<Text>,
     /// What tools have returned besides text. These wait too.
@@ -53,7 +54,7 @@ impl Conversation {
                 self.loans.insert(*lender, tools.clone());
                 add(self.tools());
             }
-            Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
+            Event::Briefed(text) | Event::Guided(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
             Event::Unlinked { promoted: Some(promotion), .. } => self.notes.push(promotion.note.clone()),
             Event::FilesRestored(_) => self.notes.push(prompt::FILES_RESTORED.into()),
             Event::UserSaid(message) => self.add_user_message(message, add),
@@ -64,9 +65,10 @@ impl Conversation {
                 }
             }
             Event::AgentSaid { message, .. } if !message.text.trim().is_empty() => {
-                self.response.push(Output::Message(message.clone()));
+                self.response.push(Output::Message(message.as_written()));
             }
             Event::AgentThought { reasoning, .. } => self.response.push(Output::Reasoning(reasoning.clone())),
+            Event::Searched(search) => self.response.push(Output::Search(search.clone())),
             Event::ToolCalled(call) => self.response.push(Output::Call(ToolCall::clone(call))),
             Event::ModelFinished(_) => self.add_response(add),
             Event::ModelFailed { will_retry: true, .. } => self.response.clear(),
@@ -162,9 +164,14 @@ impl Conversation {
         if !self.images.is_empty() {
             add(Entry::User(mem::take(&mut self.images)));
         }
-        let surroundings = self.settings.take().map(|settings| Text::from(prompt::surroundings(&settings)));
+        let settings = self.settings.take();
+        let surroundings = settings.as_deref().map(|settings| Text::from(prompt::surroundings(settings)));
         if let Some(surroundings) = surroundings.filter(|now| Some(now) != self.told.as_ref()) {
             add(Entry::Note(self.told.insert(surroundings).clone()));
+        }
+        if let Some(settings) = settings {
+            prompt::mode_change(&self.told_mode, &settings.mode).into_iter().for_each(|it| add(Entry::Note(it.into())));
+            self.told_mode = settings.mode.clone();
         }
         self.notes.drain(..).map(Entry::Note).for_each(add);
     }

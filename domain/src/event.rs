@@ -58,6 +58,8 @@ pub enum Event {
     Instructed(Text),
     /// The app's own instructions.
     Briefed(Text),
+    /// Those for the present collaboration mode, which may be none.
+    Guided(Text),
     Equipped(Arc<[ToolSpec]>),
     /// These take the place of what this lender lent before.
     Lent {
@@ -105,6 +107,7 @@ pub enum Event {
         started_at: Millis,
     },
     ToolCalled(Arc<ToolCall>),
+    Searched(Arc<crate::Search>),
     ModelFinished(Option<Spend>),
     /// About how many tokens the history takes, where the provider counted none.
     Estimated(u64),
@@ -159,6 +162,15 @@ pub enum Event {
     },
 
     ChecklistUpdated(Box<Checklist>),
+    ReviewStarted {
+        item: ItemId,
+        subject: Text,
+    },
+    /// Without an answer, it was cut short.
+    ReviewEnded {
+        item: ItemId,
+        answer: Option<Seq>,
+    },
 
     TurnBudgeted(Budget),
     /// The turn is stopped, and fails with this.
@@ -205,7 +217,7 @@ impl Event {
         match self {
             Self::InputDelivered { queued } => Some(*queued),
             Self::ToolFinished { planned, .. } => *planned,
-            Self::TurnEnded { answer, .. } => *answer,
+            Self::TurnEnded { answer, .. } | Self::ReviewEnded { answer, .. } => *answer,
             _ => None,
         }
     }

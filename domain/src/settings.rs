@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Mode, ModeChoice, content::is_zero};
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Settings {
     pub cwd: PathBuf,
@@ -25,6 +27,8 @@ pub struct Settings {
     pub reviewer: Reviewer,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub isolation: Option<Isolation>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub mode: Mode,
 }
 
 /// A thread with this works in a copy of a project, and stays in a sandbox.
@@ -52,7 +56,10 @@ impl Settings {
         if has_new_provider {
             (old.verbosity, old.service_tier) = (None, None);
         }
-        Self {
+        old.mode.plans = new.mode.map_or(old.mode.plans, |choice| choice.plans);
+        let chosen = new.sandbox.filter(|it| it.confines() || old.isolation.is_none());
+        let chosen = chosen.unwrap_or_else(|| old.chosen_sandbox().clone());
+        let changed = Self {
             cwd: new.cwd.unwrap_or(old.cwd),
             provider: new.provider.unwrap_or(old.provider),
             model: new.model.unwrap_or(old.model),
@@ -61,22 +68,23 @@ impl Settings {
             verbosity: new.verbosity.or(old.verbosity),
             service_tier: new.service_tier.or(old.service_tier).filter(|tier| !tier.is_empty()),
             context_window: new.context_window.or(old.context_window),
-            sandbox: new.sandbox.filter(|it| it.confines() || old.isolation.is_none()).unwrap_or(old.sandbox),
             approval: new.approval.unwrap_or(old.approval),
             reviewer: new.reviewer.unwrap_or(old.reviewer),
-            isolation: old.isolation,
-        }
+            ..old
+        };
+        changed.with_sandbox(chosen)
     }
 
     /// The same in `folder`, a copy of `root`. `below_root` leads from there to the cwd.
     pub fn isolated(self, root: &Path, below_root: &Path, folder: PathBuf) -> Self {
+        let chosen = Some(self.chosen_sandbox()).filter(|it| it.confines()).cloned();
         let project = self.isolation.map_or_else(|| root.to_owned(), |isolation| isolation.project);
-        Self {
+        let isolated = Self {
             cwd: folder.join(below_root).components().collect(),
-            sandbox: if self.sandbox.confines() { self.sandbox } else { Sandbox::WorkspaceWrite(Workspace::default()) },
             isolation: Some(Isolation { folder, project }),
             ..self
-        }
+        };
+        isolated.with_sandbox(chosen.unwrap_or(Sandbox::WorkspaceWrite(Workspace::default())))
     }
 
     /// The same in the project that its folder is a copy of.
@@ -117,6 +125,7 @@ pub struct SettingsChange {
     pub sandbox: Option<Sandbox>,
     pub approval: Option<Approval>,
     pub reviewer: Option<Reviewer>,
+    pub mode: Option<ModeChoice>,
 }
 
 impl SettingsChange {
@@ -137,6 +146,7 @@ impl SettingsChange {
             sandbox: later.sandbox.or(self.sandbox),
             approval: later.approval.or(self.approval),
             reviewer: later.reviewer.or(self.reviewer),
+            mode: later.mode.or(self.mode),
         }
     }
 }

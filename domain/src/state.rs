@@ -23,6 +23,8 @@ pub struct ThreadState {
     /// The events that set the system prompt and the app's instructions.
     pub instructed: Option<Seq>,
     pub briefed: Option<Seq>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub guided: Option<Seq>,
     /// The events that list the borrowed tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loans: Vec<(Lender, Seq)>,
@@ -76,6 +78,7 @@ impl ThreadState {
             settings: summary.settings.clone(),
             instructed: None,
             briefed: None,
+            guided: None,
             loans: Vec::new(),
             usage: Usage::default(),
             context: 0,
@@ -136,6 +139,7 @@ impl ThreadState {
             Event::ToolFinished { item, outcome, .. } => self.hear_of_agents(*item, outcome),
             Event::Instructed(_) => self.instructed = Some(record.seq),
             Event::Briefed(_) => self.briefed = Some(record.seq),
+            Event::Guided(text) => self.guided = Some(record.seq).filter(|_| !text.is_empty()),
             Event::Lent { lender, .. } => {
                 self.loans.retain(|(other, _)| other != lender);
                 self.loans.push((*lender, record.seq));

@@ -29,6 +29,9 @@ pub struct ActiveTurn {
     pub shares_folder: bool,
     /// Whether the model has yet to see a message or a result.
     pub owes_answer: bool,
+    /// The response so far ends with a search, as when the provider pauses a long run of them.
+    is_searching: bool,
+    pub is_review: bool,
     pub has_response: bool,
     pub wants_compaction: bool,
     pub compacting: Option<Compacting>,
@@ -119,6 +122,8 @@ impl ActiveTurn {
             spans: Vec::new(),
             shares_folder: false,
             owes_answer: false,
+            is_searching: false,
+            is_review: false,
             has_response: false,
             wants_compaction: false,
             compacting: None,
@@ -149,13 +154,16 @@ impl ActiveTurn {
             }
             Event::Metered(_) => self.metered_at = record.at,
             Event::BudgetSpent(reason) => self.overrun = Some(Box::new(reason.clone())),
-            Event::AgentSaid { .. } => self.answer = Some(record.seq),
+            Event::AgentSaid { .. } => (self.answer, self.is_searching) = (Some(record.seq), false),
+            Event::Searched(_) => self.is_searching = true,
+            Event::ReviewStarted { .. } => self.is_review = true,
             Event::ToolCalled(call) => self.proposed.push(call.clone()),
             Event::ModelFinished(_) => {
                 let open = |call| OpenCall { call, plan: None, stage: Stage::Queued };
                 self.calls = self.proposed.drain(..).map(open).collect();
                 self.is_paid = false;
-                (self.owes_answer, self.has_response, self.is_compact) = (!self.calls.is_empty(), true, false);
+                self.owes_answer = self.is_searching || !self.calls.is_empty();
+                (self.has_response, self.is_compact) = (true, false);
                 self.begin_attempt(record, 0);
             }
             // A rate limit is waited out, however often it comes.
@@ -195,6 +203,7 @@ impl ActiveTurn {
     fn begin_attempt(&mut self, record: &Record, failures: u32) {
         (self.attempt, self.failures) = (Attempt(record.seq), failures);
         self.proposed.clear();
+        self.is_searching = false;
     }
 
     fn update(&mut self, item: ItemId, change: impl FnOnce(&mut OpenCall)) {

@@ -50,6 +50,7 @@ fn renumber(event: &mut StreamEvent, ids: &mut Vec<ItemId>) {
             call.call_id = call.call_id.replace(&call.id.to_string().replace('-', ""), "");
             &mut call.id
         }
+        StreamEvent::Output(Output::Search(search)) => &mut std::sync::Arc::make_mut(search).id,
         StreamEvent::Finished(_) => return,
     };
     let number = ids.iter().position(|known| known == id).unwrap_or_else(|| {

@@ -37,6 +37,20 @@ pub enum ItemBody {
     },
     CollabAgentToolCall(CollabAgentToolCall),
     DynamicToolCall(crate::DynamicToolCall),
+    Plan {
+        text: Text,
+    },
+    WebSearch {
+        query: String,
+        action: Option<WebSearchAction>,
+        results: Option<Vec<serde_json::Value>>,
+    },
+    EnteredReviewMode {
+        review: Text,
+    },
+    ExitedReviewMode {
+        review: Text,
+    },
     ImageView {
         path: PathBuf,
     },
@@ -175,4 +189,13 @@ pub enum PatchChangeKind {
     Add,
     Delete,
     Update { move_path: Option<PathBuf> },
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(tag = "type", rename_all = "camelCase")]
+pub enum WebSearchAction {
+    Search { query: Option<String>, queries: Option<Vec<String>> },
+    OpenPage { url: Option<String> },
+    FindInPage { url: Option<String>, pattern: Option<String> },
+    Other,
 }

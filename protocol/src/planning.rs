@@ -28,3 +28,41 @@ pub enum TurnPlanStepStatus {
     InProgress,
     Completed,
 }
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationMode {
+    pub mode: ModeKind,
+    pub settings: CollaborationSettings,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ModeKind {
+    Plan,
+    Default,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationSettings {
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
+    /// These follow Rookery's own words on the mode. The server does not send them back.
+    pub developer_instructions: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationModeListParams {}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationModeListResponse {
+    pub data: Vec<CollaborationPreset>,
+}
+
+/// What choosing a mode should change. A null changes nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CollaborationPreset {
+    pub name: String,
+    pub mode: Option<ModeKind>,
+    pub model: Option<String>,
+    pub reasoning_effort: Option<String>,
+}

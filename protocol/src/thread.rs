@@ -193,6 +193,7 @@ pub struct ThreadOpenResponse {
     pub approvals_reviewer: ApprovalsReviewer,
     pub sandbox: SandboxPolicy,
     pub active_permission_profile: Option<Value>,
+    pub collaboration_mode: Option<crate::CollaborationMode>,
     pub initial_turns_page: Option<TurnsPage>,
     #[serde(flatten)]
     pub cursors: BackwardsCursors,

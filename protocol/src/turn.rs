@@ -7,8 +7,8 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
 
 use crate::{
-    ApprovalsReviewer, AskForApproval, ReasoningSummary, SandboxPolicy, ThreadId, ThreadItem, TurnId, Unserved,
-    UserInput,
+    ApprovalsReviewer, AskForApproval, CollaborationMode, ReasoningSummary, SandboxPolicy, ThreadId, ThreadItem,
+    TurnId, Unserved, UserInput,
 };
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -145,16 +145,36 @@ pub(crate) fn nullable<'de, T: Deserialize<'de>, D: Deserializer<'de>>(
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CollaborationMode {
-    pub mode: String,
-    pub settings: CollaborationSettings,
+#[serde(rename_all = "camelCase")]
+pub struct ThreadSettingsParams {
+    pub thread_id: ThreadId,
+    #[serde(flatten)]
+    pub overrides: TurnOverrides,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct CollaborationSettings {
-    pub model: Option<String>,
-    pub reasoning_effort: Option<String>,
-    pub developer_instructions: Option<String>,
+#[serde(rename_all = "camelCase")]
+pub struct ThreadSettingsNotification {
+    pub thread_id: ThreadId,
+    pub thread_settings: ThreadSettings,
+    pub seq: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadSettings {
+    pub cwd: PathBuf,
+    pub model: String,
+    pub model_provider: String,
+    pub effort: Option<String>,
+    pub summary: Option<ReasoningSummary>,
+    pub service_tier: Option<String>,
+    pub approval_policy: AskForApproval,
+    pub approvals_reviewer: ApprovalsReviewer,
+    pub sandbox_policy: SandboxPolicy,
+    pub collaboration_mode: CollaborationMode,
+    pub active_permission_profile: Option<Value>,
+    pub personality: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

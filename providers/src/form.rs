@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rookery_domain::{Dialect, Reasoning, Sealed, WireApi};
+use rookery_domain::{Dialect, Sealed, WebSearch, WireApi};
 
 use crate::{models::Family, refusal::Omissions};
 
@@ -14,11 +14,12 @@ pub struct Form {
     /// See [`Settings::origin`](rookery_domain::Settings::origin).
     pub(crate) origin: Arc<str>,
     pub(crate) omissions: Omissions,
+    pub(crate) web_search: WebSearch,
 }
 
 impl Form {
     pub(crate) fn new(api: WireApi, dialect: Dialect, origin: String) -> Self {
-        Self { api, dialect, origin: origin.into(), omissions: Omissions::default() }
+        Self { api, dialect, origin: origin.into(), omissions: Omissions::default(), web_search: WebSearch::Off }
     }
 
     /// Other models and servers refuse `custom` tools, so they get each as a function of one string.
@@ -50,9 +51,14 @@ impl Form {
     }
 
     /// What this model sealed, if it did.
-    pub(crate) fn unseal<'a>(&self, reasoning: &'a Reasoning) -> Option<&'a str> {
-        let sealed = reasoning.sealed.as_ref()?;
+    pub(crate) fn unseal<'a>(&self, sealed: &'a Option<Sealed>) -> Option<&'a str> {
+        let sealed = sealed.as_ref()?;
         (sealed.origin.strip_suffix(self.seal_suffix())? == &*self.origin).then_some(&*sealed.data)
+    }
+
+    /// What this model sealed of a search. It is refused in a request that offers none.
+    pub(crate) fn unseal_search<'a>(&self, search: &'a rookery_domain::Search) -> Option<&'a str> {
+        self.unseal(&search.sealed).filter(|_| self.web_search != WebSearch::Off)
     }
 
     /// A provider may be given another `wire_api`, to which the old seals mean nothing.

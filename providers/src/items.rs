@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, sync::Arc};
 
 use rookery_domain::{
-    AgentMessage, CallFormat, Channel, ItemId, Output, Reasoning, Sealed, Text, ToolCall, ToolSpec, Usage,
+    AgentMessage, CallFormat, Channel, ItemId, Output, Reasoning, Sealed, Search, Text, ToolCall, ToolSpec, Usage,
 };
 
 use crate::{Failure, StreamEvent, limits, tools, window::Fit};
@@ -16,12 +16,13 @@ pub enum Kind {
     Message,
     Reasoning,
     Call(CallFormat),
+    Search,
 }
 
 /// What a delta extends. Parts go by the server's numbers, which may be anything.
 #[derive(Clone, Copy)]
 pub enum Field {
-    /// A message's text, or a call's input.
+    /// A message's text, a call's input, or what a search sought, as JSON.
     Text,
     Summary(u64),
     Content(u64),
@@ -80,7 +81,7 @@ impl Items {
         match kind {
             Kind::Message => self.events.push_back(StreamEvent::MessageStarted { id, phase: known.phase.clone() }),
             Kind::Reasoning => self.events.push_back(StreamEvent::ReasoningStarted { id }),
-            Kind::Call(_) => {}
+            Kind::Call(_) | Kind::Search => {}
         }
         self.items.push(Item { id, kind, closed: false, known, summary_numbers: vec![], content_numbers: vec![] });
         self.waiting.push_back(handle);
@@ -110,7 +111,7 @@ impl Items {
             }
         };
         match self.events.back_mut() {
-            _ if matches!(kind, Kind::Call(_)) => {}
+            _ if matches!(kind, Kind::Call(_) | Kind::Search) => {}
             Some(StreamEvent::Delta { id: last_id, channel: last, text: merged })
                 if (*last_id, *last) == (*id, channel) =>
             {
@@ -175,6 +176,10 @@ impl Items {
                 content: texts(known.content),
                 sealed: known.sealed,
             }),
+            Kind::Search => {
+                let sought = serde_json::from_str(&known.text).unwrap_or_default();
+                Output::Search(Arc::new(Search { id, sought, sealed: known.sealed }))
+            }
             Kind::Call(_) if known.name.is_empty() => return Err(Failure::nonsense("a tool call without a name")),
             Kind::Call(format) => {
                 let call_id = self.unique_call_id(known.call_id, id);

@@ -18,6 +18,7 @@ mod models;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod playback;
 mod portable;
+mod proposal;
 mod redact;
 mod refusal;
 mod responses;
@@ -38,7 +39,7 @@ pub use failure::Failure;
 pub use form::Form;
 pub use http::{Fetch, Fetched};
 pub use models::{KnownModel, known_model, known_models};
-use rookery_domain::{Endpoint, Json, Settings, ThreadId};
+use rookery_domain::{Endpoint, Json, Settings, ThreadId, WebSearch};
 pub use stream::{ModelStream, StreamEvent};
 pub use transcript::Transcript;
 
@@ -70,12 +71,14 @@ impl Providers {
     /// How a history must be encoded for this model.
     pub fn form(&self, endpoint: &Endpoint, settings: &Settings) -> Form {
         let omissions = self.discovery.refused(endpoint, &settings.model).history;
-        Form { omissions, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
+        let web_search = if omissions.web_search { WebSearch::Off } else { endpoint.web_search };
+        Form { omissions, web_search, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
     }
 
     /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
     pub async fn stream(&self, call: Call<'_>) -> Result<ModelStream, Failure> {
         let (endpoint, model, sent) = (call.endpoint, &call.settings.model, call.transcript.dispensable());
+        let searches = call.transcript.form().web_search != WebSearch::Off;
         let is_refused = |effort: &&str| self.discovery.refused(endpoint, model).efforts.contains(*effort);
         let without_effort = (call.settings.effort.as_deref().filter(is_refused))
             .map(|_| Box::new(Settings { effort: None, ..call.settings.clone() }));
@@ -84,11 +87,13 @@ impl Providers {
         let failure = match Box::pin(self.send(Call { settings, ..call })).await {
             Ok(stream) => {
                 self.learn_window(endpoint, model);
-                return Ok(stream);
+                return Ok(if settings.mode.plans { stream.with_plans() } else { stream });
             }
             Err(failure) => failure,
         };
-        let Some(refusal) = Refusal::of(&failure, &sent, settings.effort.as_deref()) else { return Err(failure) };
+        let Some(refusal) = Refusal::of(&failure, &sent, settings.effort.as_deref(), searches) else {
+            return Err(failure);
+        };
         self.discovery.note_refusal(endpoint, model, &refusal);
         Err(refusal.explain(failure))
     }

@@ -52,6 +52,7 @@ fn check_guarantees(events: &[StreamEvent]) {
                 assert!(!call.call_id.is_empty() && !call_ids.contains(&&call.call_id));
                 call_ids.push(&call.call_id);
             }
+            StreamEvent::Output(Output::Search(_)) => {}
             StreamEvent::Finished(_) => panic!("an event follows the end"),
         }
     }

@@ -47,7 +47,7 @@ impl Adapter {
                 }
                 without_images(content, REFUSED_IMAGE)
             }
-            Entry::Output(Output::Reasoning(reasoning)) if form.unseal(reasoning).is_some() => {
+            Entry::Output(Output::Reasoning(reasoning)) if form.unseal(&reasoning.sealed).is_some() => {
                 let fingerprint = self.fingerprint(reasoning.id.as_bytes());
                 if !form.omissions.entries.contains(&fingerprint) {
                     Arc::make_mut(&mut self.dispensable).reasoning.push(fingerprint);

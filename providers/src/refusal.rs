@@ -27,6 +27,8 @@ const BAD_IMAGE: &[&str] = &[
     "image dimensions",
 ];
 const BAD_THINKING: &[&str] = &["`signature` in `thinking`", "`data` in `redacted_thinking`"];
+const NO_SEARCH: &[&str] =
+    &["web_search", "web search", "external_web_access", "tool type", "type of tool", "hosted tool"];
 const BAD_EFFORT: &[&str] = &[
     "reasoning_effort",
     "reasoning.effort",
@@ -53,11 +55,12 @@ pub enum Refusal<'a> {
     Images(&'a [Fingerprint]),
     Reasoning(&'a [Fingerprint]),
     Effort(&'a str),
+    WebSearch,
 }
 
 impl<'a> Refusal<'a> {
     /// Only a part that was sent can be refused, so no retry repeats the request.
-    pub fn of(failure: &Failure, sent: &'a Dispensable, effort: Option<&'a str>) -> Option<Self> {
+    pub fn of(failure: &Failure, sent: &'a Dispensable, effort: Option<&'a str>, searches: bool) -> Option<Self> {
         let message = failure.error.message.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         match failure.error.kind {
@@ -66,6 +69,8 @@ impl<'a> Refusal<'a> {
             ErrorKind::BadRequest if !sent.reasoning.is_empty() && says(BAD_THINKING) => {
                 Some(Self::Reasoning(&sent.reasoning))
             }
+            // Before efforts, since some rule out a search.
+            ErrorKind::BadRequest if searches && says(NO_SEARCH) => Some(Self::WebSearch),
             ErrorKind::BadRequest if says(BAD_EFFORT) => effort.map(Self::Effort),
             _ => None,
         }
@@ -78,6 +83,7 @@ impl<'a> Refusal<'a> {
             Self::Images(_) => "this thread's images so far",
             Self::Reasoning(_) => "this thread's reasoning so far",
             Self::Effort(_) => "this reasoning effort",
+            Self::WebSearch => "web search",
         };
         failure.error.message += &format!(" (left out from now on: {part})");
         Failure { retryable: true, ..failure }
@@ -94,6 +100,7 @@ pub struct Refused {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Omissions {
     pub all_images: bool,
+    pub web_search: bool,
     pub entries: Arc<BTreeSet<Fingerprint>>,
 }
 
@@ -108,6 +115,7 @@ impl Refused {
                 }
                 entries.extend(fingerprints);
             }
+            Refusal::WebSearch => self.history.web_search = true,
             Refusal::Effort(effort) => self.efforts.extend([effort.to_owned()]),
         }
     }

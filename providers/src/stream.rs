@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, time::Duration};
 use rookery_domain::{Channel, Endpoint, ItemId, Output, Usage};
 use tokio::task::yield_now;
 
-use crate::{Failure, http, items::Items, limits, sse, wire::Decode};
+use crate::{Failure, http, items::Items, limits, proposal::Proposals, sse, wire::Decode};
 
 /// Chunks that come closer together than this are a burst.
 const BURST_GAP: Duration = Duration::from_micros(500);
@@ -41,15 +41,31 @@ pub struct ModelStream {
     failure: Option<Failure>,
     /// For redacting a failure.
     endpoint: Box<Endpoint>,
+    proposals: Option<Box<Proposals>>,
 }
 
 impl ModelStream {
     pub(crate) fn new(body: http::Download, reader: Reader, endpoint: &Endpoint) -> Self {
-        Self { body: Some(body), reader, failure: None, endpoint: Box::new(endpoint.clone()) }
+        Self { body: Some(body), reader, failure: None, endpoint: Box::new(endpoint.clone()), proposals: None }
+    }
+
+    pub(crate) fn with_plans(self) -> Self {
+        Self { proposals: Some(Box::default()), ..self }
     }
 
     /// Cancel-safe. Not to be called again after `Finished` or an error.
     pub async fn next(&mut self) -> Result<StreamEvent, Failure> {
+        loop {
+            if let Some(event) = self.proposals.as_mut().and_then(|proposals| proposals.pop()) {
+                return Ok(event);
+            }
+            let event = self.read().await?;
+            let Some(proposals) = &mut self.proposals else { return Ok(event) };
+            proposals.push(event);
+        }
+    }
+
+    async fn read(&mut self) -> Result<StreamEvent, Failure> {
         let burst_end = self.reader.received + BURST_BYTES;
         while let Some(body) = &mut self.body {
             let chunk = if self.reader.items.is_idle() {

@@ -153,7 +153,7 @@ impl Size {
             Entry::Output(Output::Message(message)) => self.text += message.text.len(),
             Entry::Output(Output::Call(call)) => self.text += call.input.len(),
             Entry::Result { output, .. } => self.text += output.len(),
-            Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Reasoning(_)) => {}
+            Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Reasoning(_) | Output::Search(_)) => {}
         }
     }
 }

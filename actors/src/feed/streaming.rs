@@ -6,7 +6,7 @@ use rookery_domain::{
     AgentMessage, Attempt, Channel, ItemId, Millis, Output, Reasoning, Text, ThreadId, TurnId, machine::Streamed, wire,
 };
 use rookery_protocol::{
-    DeltaNotification, ItemStartedNotification, Notification, SummaryPartNotification, ThreadItem, rpc,
+    DeltaNotification, ItemBody, ItemStartedNotification, Notification, SummaryPartNotification, ThreadItem, rpc,
 };
 
 use super::{Feed, audience::concerns_guests};
@@ -116,6 +116,9 @@ impl InFlight {
             delta: text.to_owned(),
         };
         let notification = match channel {
+            Channel::Message if matches!(self.item.body, ItemBody::Plan { .. }) => {
+                Notification::PlanDelta(delta(None, None))
+            }
             Channel::Message => Notification::AgentMessageDelta(delta(None, None)),
             Channel::ReasoningSummary(index) => Notification::ReasoningSummaryDelta(delta(Some(index), None)),
             Channel::ReasoningContent(index) => Notification::ReasoningTextDelta(delta(None, Some(index))),
@@ -140,7 +143,7 @@ impl InFlight {
                 content: texts(|channel| matches!(channel, Channel::ReasoningContent(_))),
                 ..reasoning
             }),
-            Output::Call(_) => return None,
+            Output::Call(_) | Output::Search(_) => return None,
         };
         Some(Streamed { output, started_at: self.item.started_at_ms? })
     }

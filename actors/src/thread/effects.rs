@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
-    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Outcome, Text, TurnError,
+    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Outcome, SettingsChange, Text, TurnError,
     machine::{Edit, Effect, Input},
     patch_text, wire,
 };
@@ -85,7 +85,10 @@ impl Thread {
         after: Duration,
         compacting: Option<Compacting>,
     ) -> Result<(), Fault> {
-        let (runner, settings) = (self.runner()?, &self.state.settings);
+        let (runner, mut settings) = (self.runner()?, self.state.settings.clone());
+        if let Some(model) = runner.config.review_model.clone().filter(|_| settings.mode.reviews) {
+            settings = Arc::new(settings.changed(&SettingsChange { model: Some(model), ..<_>::default() }));
+        }
         let access = match &runner.access {
             Ok(access) => access,
             Err(cause) => {
@@ -98,11 +101,8 @@ impl Thread {
             earlier_failures: self.turn()?.failures,
             after,
             endpoint: access.endpoint.clone(),
-            settings: self.state.settings.clone(),
-            transcript: Wanted::new(
-                &self.state,
-                self.me.services.providers.form(&access.endpoint, &self.state.settings),
-            ),
+            settings: settings.clone(),
+            transcript: Wanted::new(&self.state, self.me.services.providers.form(&access.endpoint, &settings)),
             output_schema: self.turn()?.output_schema.clone(),
             cache_key: self.state.root,
             line: self.me.loaded.feed.lock().line(!self.turn()?.has_response),

@@ -4,12 +4,14 @@ use std::{mem, sync::Arc};
 
 use rookery_config::Config;
 use rookery_domain::{
-    Event, Phase, Settings, StopReason, TurnId,
-    machine::{self, Input},
+    Event, Phase, Settings, SettingsChange, StopReason, TurnId,
+    machine::{self, Decision, Input},
     wire,
 };
 use rookery_persistence::timeline;
-use rookery_protocol::{Empty, ItemsView, ThreadResponse, Turn, TurnStartResponse, TurnSteerResponse, rpc};
+use rookery_protocol::{
+    Empty, ItemsView, ReviewStartResponse, ThreadResponse, Turn, TurnStartResponse, TurnSteerResponse, rpc,
+};
 
 use super::{Fault, Thread, commit::Committed};
 use crate::{Command, ComparisonCommand, Peer, Prompt, Reply, Request, loaded::Runner, views};
@@ -39,6 +41,7 @@ impl Thread {
                 .map(|_| self.interrupt_before(request, Command::AwaitStop)),
             Command::AwaitStop => self.change(None, &request).await,
             Command::Name(name) => self.change(Some(Input::Name(name)), &request).await,
+            Command::Configure(change) => self.configure(*change, &request).await,
             Command::Archive => self.archive(request).await,
             Command::Unarchive => self.unarchive(&request).await,
             Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
@@ -79,6 +82,39 @@ impl Thread {
         Ok(committed)
     }
 
+    async fn configure(&mut self, change: SettingsChange, request: &Request) -> Served {
+        // What the client asked for as it opened the thread must not undo this later.
+        let change = self.take_wish(&request.peer).then(change);
+        let input = Input::Configure { settings: self.settings_for(&change)?, prompts: <_>::default() };
+        let decision = self.decide_with_guidance(&change, input).await?;
+        let committed = self.commit(decision).await?;
+        request.reply.send(&Empty {});
+        Ok(Some(committed))
+    }
+
+    /// Apps send their words on a mode with every turn, and only new ones are logged.
+    async fn decide_with_guidance(&mut self, change: &SettingsChange, input: Input) -> Result<Decision, rpc::Error> {
+        let mut guidance = change.mode.as_ref().map(|mode| mode.guidance.clone());
+        if let (Some(given), seq) = (guidance.clone(), self.state.guided) {
+            let log = self.me.loaded.log.clone();
+            let is_known = match seq {
+                Some(seq) => {
+                    let read =
+                        move || Ok(log.history()?.get(seq)?.is_some_and(|it| it.event == Event::Guided(given.clone())));
+                    self.me.services.read(read).await?
+                }
+                None => given.is_empty(),
+            };
+            guidance.take_if(|_| is_known);
+        }
+        let decision = match guidance {
+            Some(text) => (self.decide(Input::Guide(text)))
+                .and_then(|guided| self.with_facts(|facts| machine::decide_further(guided, input, facts))),
+            None => self.decide(input),
+        };
+        decision.map_err(rpc::Error::invalid)
+    }
+
     /// Serves `command` next, once the turn has ended.
     pub(super) fn interrupt_before(&mut self, request: Request, command: Command) -> Option<Committed> {
         self.stop_turn(StopReason::Interrupt);
@@ -87,11 +123,13 @@ impl Thread {
     }
 
     pub(super) async fn prompt(&mut self, prompt: Prompt, Request { peer, reply, .. }: &Request) -> Served {
-        let Prompt { message, steers, change, output_schema, mut budget, config } = prompt;
-        let is_steering = steers.is_some();
+        let Prompt { message, steers, reviews, change, output_schema, mut budget, config } = prompt;
+        let (is_steering, is_review) = (steers.is_some(), reviews.is_some());
         let answer = |thread: &Self, turn: Turn| {
             if is_steering {
                 reply.send(&TurnSteerResponse { turn_id: turn.id });
+            } else if is_review {
+                reply.send(&ReviewStartResponse { turn, review_thread_id: thread.me.loaded.id() });
             } else {
                 reply.send(&TurnStartResponse { turn });
             }
@@ -116,17 +154,13 @@ impl Thread {
             (lacks_access, budget) = (runner.access.clone().err(), budget.or(Some(runner.config.spending.turn)));
         }
         let parked = self.state.turn.as_ref().map(|turn| turn.id);
-        let input = match steers {
-            Some(expected) => Input::Steer { expected, message },
-            None => Input::Prompt {
-                turn: TurnId::generate(),
-                message,
-                output_schema,
-                settings,
-                budget: budget.unwrap_or_default(),
-            },
+        let (turn, budget) = (TurnId::generate(), budget.unwrap_or_default());
+        let input = match (steers, reviews) {
+            (Some(expected), _) => Input::Steer { expected, message },
+            (None, Some(subject)) => Input::Review { turn, subject, message, settings, budget },
+            (None, None) => Input::Prompt { turn, message, output_schema, settings, budget },
         };
-        let decision = self.decide(input).map_err(rpc::Error::invalid)?;
+        let decision = self.decide_with_guidance(&change, input).await?;
         // A turn whose budget is spent has ended already.
         let ended = || {
             decision.records.iter().rev().find_map(|record| match record.event {

@@ -74,7 +74,7 @@ impl Delegating {
             return Ok(Vec::new());
         }
 
-        let own = Settings::clone(&self.state.settings);
+        let own = Settings::clone(&self.state.settings).handed_down();
         let (mut settings, mut notes) = (Settings { model: model.unwrap_or(own.model), ..own }, None);
         let _unowned = isolated.then(|| services.activity.write(services.tools.workspaces.folder(id).path(), id));
         if isolated {

@@ -198,13 +198,15 @@ impl Response<'_> {
     }
 
     fn hold(&mut self, output: Output) {
-        let started_at = match &output {
-            Output::Message(AgentMessage { id, .. }) | Output::Reasoning(Reasoning { id, .. }) => {
-                self.due.get_or_insert_with(|| Instant::now() + HOLD);
-                self.parent.loaded.feed.lock().started_at(*id)
-            }
+        let shown = match &output {
+            Output::Message(AgentMessage { id, .. }) | Output::Reasoning(Reasoning { id, .. }) => Some(*id),
+            Output::Search(search) => Some(search.id),
             Output::Call(_) => None,
         };
+        let started_at = shown.and_then(|id| {
+            self.due.get_or_insert_with(|| Instant::now() + HOLD);
+            self.parent.loaded.feed.lock().started_at(id)
+        });
         self.held.push(Streamed { output, started_at: started_at.unwrap_or_else(now) });
     }
 

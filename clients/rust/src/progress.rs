@@ -55,6 +55,10 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
         }
         ItemBody::DynamicToolCall(call) if call.success == Some(true) => vec![format!("called {}", call.tool)],
         ItemBody::DynamicToolCall(call) => vec![format!("failed to call {}", call.tool)],
+        ItemBody::Plan { text } => text.lines().map(str::to_owned).collect(),
+        ItemBody::WebSearch { query, .. } => vec![format!("searched the web: {}", shortened(query))],
+        ItemBody::EnteredReviewMode { review } => vec![format!("reviewing: {}", shortened(review))],
+        ItemBody::ExitedReviewMode { .. } => Vec::new(),
         ItemBody::ImageView { path } => vec![format!("looked at {}", path.strip_prefix(cwd).unwrap_or(path).display())],
         ItemBody::ContextCompaction { abandoned: true } => Vec::new(),
         ItemBody::ContextCompaction { abandoned: false } => vec!["summarised the conversation so far".into()],

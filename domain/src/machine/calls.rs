@@ -27,6 +27,9 @@ impl Draft<'_> {
                 return;
             }
             match self.edit_in(&call) {
+                Some(_) if self.state().settings.mode.only_looks() => {
+                    self.judge(call.id, Err(prompt::ONLY_LOOKING.into()))
+                }
                 Some(Ok(edit)) => return self.effect(Effect::PlanPatch { attempt, item: call.id, edit }),
                 Some(Err(reason)) => self.judge(call.id, Err(reason)),
                 None if call.name == UPDATE_PLAN => self.update_checklist(&call),

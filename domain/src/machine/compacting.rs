@@ -1,7 +1,7 @@
 //! When a turn has its history summarised: on request, near the end of the window, and after an overflow.
 
 use super::{Draft, Refusal};
-use crate::{Compacting, Compaction, Event, ItemId, Spend, TurnId, Usage};
+use crate::{Compacting, Compaction, Event, Spend, TurnId, Usage};
 
 impl Draft<'_> {
     /// A running turn does it before its next model call. Otherwise it is a turn of its own.
@@ -36,15 +36,7 @@ impl Draft<'_> {
     }
 
     pub(super) fn start_compaction(&mut self, overflowed: bool) {
-        let Some(turn) = &self.state().turn else { return };
-        // The machine makes no random ids.
-        let mut item = *turn.id.as_bytes();
-        blake3::Hasher::new()
-            .update(&item)
-            .update(&self.state().seq.0.to_le_bytes())
-            .finalize_xof()
-            .fill(&mut item[9..]);
-        self.emit_in_turn(Event::CompactionStarted { item: ItemId::from_bytes(item), overflowed });
+        self.emit_item(|item| Event::CompactionStarted { item, overflowed });
     }
 
     pub(super) fn compacted(&mut self, compaction: Box<Compaction>, usage: Option<Usage>, context: u64) {

@@ -5,6 +5,7 @@
 mod calls;
 mod compacting;
 mod opening;
+mod reviewing;
 mod spending;
 mod terms;
 #[cfg(test)]
@@ -17,7 +18,7 @@ pub use opening::{Prompts, branch, open_comparison, start};
 pub use spending::time_left;
 pub use terms::*;
 
-use crate::{Event, Lender, Record, Settings, Stage, ThreadState, TurnId};
+use crate::{Event, ItemId, Lender, Record, Settings, Stage, ThreadState, TurnId};
 
 pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
     let mut draft = Draft::new(state.clone(), facts);
@@ -26,11 +27,15 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
             draft.configure(settings)?;
             draft.instruct(prompts);
         }
+        Input::Guide(text) => draft.emit(Event::Guided(text)),
         Input::Name(name) => draft.emit(Event::Named(name)),
         Input::Archive { archived } if archived == state.archived => {}
         Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),
         Input::Prompt { turn, message, output_schema, settings, budget } => {
             draft.prompt(turn, message, (output_schema, budget), settings)?
+        }
+        Input::Review { turn, subject, message, settings, budget } => {
+            draft.review(turn, (subject, message), settings, budget)?
         }
         Input::Steer { expected, message } => draft.steer(&expected, message)?,
         Input::Stop { reason, partial } => draft.stop(reason, partial),
@@ -116,6 +121,14 @@ impl<'a> Draft<'a> {
         self.push(self.state().turn.as_ref().map(|turn| turn.id), event);
     }
 
+    /// The machine makes no random ids, so the item's follows from its turn and its place.
+    fn emit_item(&mut self, event: impl FnOnce(ItemId) -> Event) {
+        let Some(mut item) = self.state().turn.as_ref().map(|turn| *turn.id.as_bytes()) else { return };
+        let place = self.state().seq.0.to_le_bytes();
+        blake3::Hasher::new().update(&item).update(&place).finalize_xof().fill(&mut item[9..]);
+        self.emit_in_turn(event(ItemId::from_bytes(item)));
+    }
+
     fn push(&mut self, turn: Option<TurnId>, event: Event) {
         self.record(Record { seq: self.state().seq.next(), at: self.facts.now, turn, event });
     }
@@ -138,12 +151,16 @@ impl<'a> Draft<'a> {
                 return Err(Refusal::InUse(setting));
             }
         }
-        if settings != **current {
-            let earlier = current.clone();
+        self.adopt(settings.reviewing(self.state().turn.as_ref().is_some_and(|turn| turn.is_review)));
+        Ok(())
+    }
+
+    fn adopt(&mut self, settings: Settings) {
+        if settings != *self.state().settings {
+            let earlier = self.state().settings.clone();
             self.emit(Event::Configured(Arc::new(settings)));
             self.revoke_grants_of(&earlier);
         }
-        Ok(())
     }
 
     fn revoke_grants_of(&mut self, earlier: &Settings) {

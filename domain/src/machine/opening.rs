@@ -75,6 +75,7 @@ pub fn branch(
     draft.instruct(prompts);
     // The unfinished turn stays the parent's to finish.
     draft.end_turn(Ending::Interrupted);
+    draft.set_reviewing(false);
     draft.decision
 }
 

@@ -15,6 +15,8 @@ pub enum Input {
         settings: Settings,
         prompts: Prompts,
     },
+    /// The app's new words on the collaboration mode.
+    Guide(Text),
     Name(String),
     Archive {
         archived: bool,
@@ -26,6 +28,14 @@ pub enum Input {
         output_schema: Option<Json>,
         settings: Settings,
         /// For a turn that this starts.
+        budget: Budget,
+    },
+    /// Starts a turn that only looks.
+    Review {
+        turn: TurnId,
+        subject: Text,
+        message: Arc<UserMessage>,
+        settings: Settings,
         budget: Budget,
     },
     /// Starts a turn under this id, unless there is one.
@@ -212,4 +222,6 @@ pub enum Refusal {
     TooMuchInput(usize),
     #[error("the thread has no conversation to compact yet")]
     NothingToCompact,
+    #[error("a review needs a turn of its own: wait for the running one, or interrupt it")]
+    NoRoomForReview,
 }

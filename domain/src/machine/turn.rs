@@ -18,24 +18,33 @@ impl Draft<'_> {
         (output_schema, budget): (Option<Json>, Budget),
         settings: Settings,
     ) -> Result<(), Refusal> {
-        if self.state().archived {
-            return Err(Refusal::Archived);
-        }
-        self.configure(settings)?;
-        self.expire();
+        self.prepare_turn(settings)?;
         if let Some(turn) = &self.state().turn {
             if output_schema.is_some() && output_schema != turn.output_schema {
                 return Err(Refusal::InUse("output schema"));
             }
             return self.queue(message);
         }
+        self.start_turn(id, output_schema, budget);
+        self.emit_in_turn(Event::UserSaid(message));
+        self.advance();
+        Ok(())
+    }
+
+    pub(super) fn prepare_turn(&mut self, settings: Settings) -> Result<(), Refusal> {
+        if self.state().archived {
+            return Err(Refusal::Archived);
+        }
+        self.configure(settings)?;
+        self.expire();
+        Ok(())
+    }
+
+    pub(super) fn start_turn(&mut self, id: TurnId, output_schema: Option<Json>, budget: Budget) {
         self.push(Some(id), Event::TurnStarted { output_schema });
         if budget.is_set() {
             self.emit_in_turn(Event::TurnBudgeted(budget));
         }
-        self.emit_in_turn(Event::UserSaid(message));
-        self.advance();
-        Ok(())
     }
 
     pub(super) fn steer(&mut self, expected: &str, message: Arc<UserMessage>) -> Result<(), Refusal> {
@@ -207,6 +216,7 @@ impl Draft<'_> {
         });
         self.end_compaction(None);
         self.deliver_input();
+        self.end_review(&ending);
         self.meter(Meter::default(), stopped_at);
         self.emit_in_turn(Event::TurnEnded { ending, started_at, answer });
     }
@@ -223,6 +233,7 @@ impl Draft<'_> {
                 Output::Message(message) => Event::AgentSaid { message, started_at },
                 Output::Reasoning(reasoning) => Event::AgentThought { reasoning, started_at },
                 Output::Call(call) => Event::ToolCalled(Arc::new(call)),
+                Output::Search(search) => Event::Searched(search),
             });
         }
     }

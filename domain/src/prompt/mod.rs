@@ -1,6 +1,7 @@
 //! Every word that Rookery itself says to a model.
 
 mod agents;
+mod modes;
 mod tools;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
 };
 
 pub use agents::FOR_SUB_AGENT;
+pub use modes::*;
 pub use tools::{is_built_in, tools};
 
 use crate::{

@@ -19,6 +19,17 @@ pub fn completed_item(record: &Record, referent: Option<&Record>) -> Option<Thre
         Event::InputDelivered { .. } => (user_message(referent?.event.user_message()?), record.at),
         Event::AgentSaid { message, started_at } => (agent_message(message), *started_at),
         Event::AgentThought { reasoning: thought, started_at } => (reasoning(thought), *started_at),
+        Event::Searched(search) => ((search.id, web_search(&search.sought)), record.at),
+        Event::ReviewStarted { item, subject } => {
+            ((*item, ItemBody::EnteredReviewMode { review: subject.clone() }), record.at)
+        }
+        Event::ReviewEnded { item, .. } => {
+            let review = match referent.map(|answer| &answer.event) {
+                Some(Event::AgentSaid { message, .. }) => message.text.clone(),
+                _ => "The review ended without a result.".into(),
+            };
+            ((*item, ItemBody::ExitedReviewMode { review }), record.at)
+        }
         Event::CompactionEnded { item, result } => {
             ((*item, ItemBody::ContextCompaction { abandoned: result.is_none() }), record.at)
         }
@@ -47,7 +58,7 @@ pub fn unfinished_item(output: &Output, started_at: Millis) -> Option<ThreadItem
     match output {
         Output::Message(message) => Some(started(agent_message(message), started_at)),
         Output::Reasoning(thought) => Some(started(reasoning(thought), started_at)),
-        Output::Call(_) => None,
+        Output::Call(_) | Output::Search(_) => None,
     }
 }
 
@@ -76,12 +87,27 @@ fn user_message(message: &UserMessage) -> (ItemId, ItemBody) {
 }
 
 fn agent_message(message: &AgentMessage) -> (ItemId, ItemBody) {
+    if message.is_plan() {
+        return (message.id, ItemBody::Plan { text: message.text.clone() });
+    }
     let (text, phase) = (message.text.clone(), named(message.phase.as_deref()));
     (message.id, ItemBody::AgentMessage(protocol::AgentMessage { text, phase, ..<_>::default() }))
 }
 
 fn reasoning(reasoning: &Reasoning) -> (ItemId, ItemBody) {
     (reasoning.id, ItemBody::Reasoning { summary: reasoning.summary.clone(), content: reasoning.content.clone() })
+}
+
+fn web_search(sought: &crate::Sought) -> ItemBody {
+    let crate::Sought { query, queries, url, pattern } = sought.clone();
+    let shown = query.as_ref().or(queries.iter().flatten().next()).or(url.as_ref()).cloned();
+    let action = match (url, pattern) {
+        (url, pattern @ Some(_)) => protocol::WebSearchAction::FindInPage { url, pattern },
+        (url @ Some(_), None) => protocol::WebSearchAction::OpenPage { url },
+        _ if shown.is_some() => protocol::WebSearchAction::Search { query, queries },
+        _ => protocol::WebSearchAction::Other,
+    };
+    ItemBody::WebSearch { query: shown.unwrap_or_default(), action: Some(action), results: None }
 }
 
 fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {

@@ -4,18 +4,21 @@ mod approval;
 mod comparison;
 mod consultation;
 mod item;
+mod review;
 mod settings;
 
 pub use approval::{answer, approval_request};
 pub use comparison::comparison;
 pub use consultation::{client_call, client_result, client_tools, inquiry, replies};
 pub use item::{completed_item, started_item, unfinished_item};
+pub use review::review_request;
 use rookery_protocol::{
     self as protocol, ErrorInfo, ErrorNotification, HistoryMode, ItemCompletedNotification, ItemsView, Notification,
     PROTOCOL_LEVEL, SessionSource, SubAgentSource, Thread, ThreadNameNotification, ThreadNotification, ThreadStatus,
     ThreadTokenUsage, TokenUsageBreakdown, TokenUsageNotification, Turn, TurnNotification, TurnPlanNotification,
     TurnPlanStep, TurnPlanStepStatus, TurnStatus,
 };
+pub use settings::{collaboration_mode, mode_choice};
 
 use crate::{
     ChecklistStep, Ending, ErrorKind, Event, Millis, Opening, Record, Source, Spawner, StepStatus, Summary, ThreadId,
@@ -31,6 +34,13 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
         (Event::Opened { cause: Opening::Reverted, .. }, _) => Notification::ThreadReverted(about_thread),
         (Event::Archived, _) => Notification::ThreadArchived(about_thread),
         (Event::Unarchived, _) => Notification::ThreadUnarchived(about_thread),
+        (Event::Configured(now), _) => {
+            Notification::ThreadSettingsUpdated(Box::new(protocol::ThreadSettingsNotification {
+                thread_id,
+                thread_settings: (&**now).into(),
+                seq,
+            }))
+        }
         (Event::Named(name), _) => {
             Notification::ThreadNameUpdated(ThreadNameNotification { thread_id, thread_name: Some(name.clone()), seq })
         }

@@ -1,8 +1,53 @@
 //! Settings, there and back.
 
-use rookery_protocol::{ApprovalsReviewer, AskForApproval, GranularApproval, NetworkAccess, SandboxPolicy};
+use rookery_protocol::{
+    ApprovalsReviewer, AskForApproval, CollaborationMode, CollaborationSettings, GranularApproval, ModeKind,
+    NetworkAccess, SandboxPolicy, ThreadSettings,
+};
 
-use crate::{Approval, ApprovalKinds, Reviewer, Sandbox, Workspace};
+use super::named;
+use crate::{Approval, ApprovalKinds, ModeChoice, Reviewer, Sandbox, Settings, Workspace};
+
+const MAX_GUIDANCE_BYTES: usize = 64 << 10;
+
+impl From<&Settings> for ThreadSettings {
+    fn from(settings: &Settings) -> Self {
+        Self {
+            cwd: settings.cwd.clone(),
+            model: settings.model.clone(),
+            model_provider: settings.provider.clone(),
+            effort: settings.effort.clone(),
+            summary: named(settings.summary.as_deref()),
+            service_tier: settings.service_tier.clone(),
+            approval_policy: settings.approval.into(),
+            approvals_reviewer: settings.reviewer.into(),
+            sandbox_policy: settings.chosen_sandbox().clone().into(),
+            collaboration_mode: collaboration_mode(settings),
+            active_permission_profile: None,
+            personality: None,
+        }
+    }
+}
+
+pub fn collaboration_mode(settings: &Settings) -> CollaborationMode {
+    CollaborationMode {
+        mode: if settings.mode.plans { ModeKind::Plan } else { ModeKind::Default },
+        settings: CollaborationSettings {
+            model: Some(settings.model.clone()),
+            reasoning_effort: settings.effort.clone(),
+            developer_instructions: None,
+        },
+    }
+}
+
+/// The error is for the client.
+pub fn mode_choice(given: &CollaborationMode) -> Result<ModeChoice, &'static str> {
+    let guidance = given.settings.developer_instructions.as_deref().filter(|text| !text.trim().is_empty());
+    if guidance.is_some_and(|text| text.len() > MAX_GUIDANCE_BYTES) {
+        return Err("the `developer_instructions` of a collaboration mode may be 64 KiB long at most");
+    }
+    Ok(ModeChoice { plans: given.mode == ModeKind::Plan, guidance: guidance.unwrap_or_default().into() })
+}
 
 impl From<SandboxPolicy> for Sandbox {
     fn from(policy: SandboxPolicy) -> Self {

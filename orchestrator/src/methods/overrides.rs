@@ -8,7 +8,9 @@ use std::{
 use rookery_actors::{changed_settings, check_folder};
 use rookery_config::Config;
 use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine::Prompts, wire};
-use rookery_protocol::{Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc};
+use rookery_protocol::{
+    CollaborationMode, Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
+};
 use serde_json::Value;
 
 use super::{choice, short};
@@ -109,18 +111,9 @@ pub async fn for_turn(
             root.display().to_string()
         )));
     }
-    if let Some(collaboration) = overrides.collaboration_mode.take() {
-        // An agent that was asked only to plan must not edit.
-        if collaboration.mode != "default" {
-            return Err(rpc::Error::invalid(format!(
-                "the collaboration mode `{:.100}` is not served",
-                collaboration.mode
-            )));
-        }
-        overrides.model = collaboration.settings.model.filter(|model| !model.is_empty()).or(overrides.model);
-        overrides.effort = collaboration.settings.reasoning_effort.or(overrides.effort);
-        let has_instructions = collaboration.settings.developer_instructions.is_some_and(|text| !text.is_empty());
-        warn_of(session, "collaborationMode.settings.developer_instructions", has_instructions);
+    if let Some(CollaborationMode { settings, .. }) = overrides.collaboration_mode.clone() {
+        overrides.model = settings.model.filter(|model| !model.is_empty()).or(overrides.model);
+        overrides.effort = settings.reasoning_effort.or(overrides.effort);
     }
     let change = permitted(session, config, change(session, config, overrides, sandbox)?, None);
     choice::for_thread(session, config, thread, change).await
@@ -206,6 +199,7 @@ fn change(
         sandbox: sandbox.or(profile.map(|mode| config.sandbox(mode))),
         approval: overrides.approval_policy.map(Into::into),
         reviewer: overrides.approvals_reviewer.map(Into::into),
+        mode: overrides.collaboration_mode.as_ref().map(wire::mode_choice).transpose().map_err(rpc::Error::invalid)?,
         ..SettingsChange::default()
     })
 }

@@ -1,10 +1,13 @@
-//! Starting, steering and interrupting turns.
+//! Starting, steering and interrupting turns, and the settings of those to come.
 
 use std::sync::Arc;
 
 use rookery_actors::{Command, Prompt};
-use rookery_domain::{ItemId, Json, SettingsChange, ThreadId, UserMessage};
-use rookery_protocol::{ThreadCompactParams, TurnInterruptParams, TurnStartParams, TurnSteerParams, UserInput, rpc};
+use rookery_domain::{ItemId, Json, SettingsChange, ThreadId, UserMessage, wire};
+use rookery_protocol::{
+    CollaborationModeListParams, CollaborationModeListResponse, CollaborationPreset, ModeKind, ReviewStartParams,
+    ThreadCompactParams, ThreadSettingsParams, TurnInterruptParams, TurnStartParams, TurnSteerParams, UserInput, rpc,
+};
 
 use super::{Call, Handled, input, overrides};
 
@@ -18,6 +21,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
         change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: None,
+        reviews: None,
         output_schema: params.output_schema.as_ref().map(Json::from),
         config,
     };
@@ -29,11 +33,41 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
         config: call.session.config(call.session.thread_config(params.thread_id).as_ref())?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         steers: Some(params.expected_turn_id),
+        reviews: None,
         change: SettingsChange::default(),
         output_schema: None,
         budget: None,
     };
     call.submit(params.thread_id, Command::Prompt(Box::new(prompt)))
+}
+
+pub(super) async fn review(call: Call, params: ReviewStartParams) -> Handled {
+    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let (subject, text) = wire::review_request(&params.target).map_err(rpc::Error::invalid)?;
+    let input = vec![UserInput::Text { text, text_elements: Vec::new() }];
+    let mut prompt = Prompt::plain(message(&call, params.thread_id, input, None).await?, config);
+    prompt.reviews = Some(subject);
+    call.submit(params.thread_id, Command::Prompt(prompt))
+}
+
+pub(super) async fn configure(call: Call, params: ThreadSettingsParams) -> Handled {
+    if params.overrides.budget.is_some() {
+        return Err(rpc::Error::invalid("a `budget` goes with turn/start or thread/resume"));
+    }
+    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let change = overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?;
+    call.submit(params.thread_id, Command::Configure(Box::new(change)))
+}
+
+pub(super) async fn modes(call: Call, _: CollaborationModeListParams) -> Handled {
+    let preset = |name: &str, mode, reasoning_effort| CollaborationPreset {
+        name: name.into(),
+        mode: Some(mode),
+        model: None,
+        reasoning_effort,
+    };
+    let plan = preset("Plan", ModeKind::Plan, call.session.config(None)?.plan_effort.clone());
+    call.answer(&CollaborationModeListResponse { data: vec![plan, preset("Default", ModeKind::Default, None)] })
 }
 
 pub(super) async fn compact(call: Call, params: ThreadCompactParams) -> Handled {

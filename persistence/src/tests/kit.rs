@@ -136,6 +136,7 @@ impl Rig {
             approval: Approval::Never,
             reviewer: Reviewer::User,
             isolation: None,
+            mode: Default::default(),
         };
         Summary::new(self.id(ThreadId::from_bytes), origin, settings, self.facts().now)
     }

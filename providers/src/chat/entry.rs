@@ -60,11 +60,12 @@ fn assistant<'a>(outputs: &[&'a Output], form: &Form) -> Option<Assistant<'a>> {
             Output::Message(said) => texts.push(&*said.text),
             Output::Reasoning(reasoning) => {
                 // Each seal of a response holds all that the one before it did.
-                if let Some(own) = form.unseal(reasoning).and_then(|data| serde_json::from_str(data).ok()) {
+                if let Some(own) = form.unseal(&reasoning.sealed).and_then(|data| serde_json::from_str(data).ok()) {
                     seal = own;
                     thought.extend(reasoning.content.iter().map(|text| &**text));
                 }
             }
+            Output::Search(_) => {}
             Output::Call(call) => message.tool_calls.push(Call {
                 id: &call.call_id,
                 function: Invocation { name: &call.name, arguments: &call.input },

@@ -2,11 +2,11 @@
 
 use std::{mem, ops::ControlFlow};
 
-use rookery_domain::{CallFormat, ErrorKind};
+use rookery_domain::{CallFormat, ErrorKind, WebSearch};
 use serde::Deserialize;
 use serde_json::{Map, Value, value::RawValue};
 
-use super::Seal;
+use super::{SEARCH_TOOL, Seal, searches::Searches};
 use crate::{
     Failure, Form,
     items::{Description, Field, Handle, Items, Kind},
@@ -20,6 +20,7 @@ pub struct Decoder {
     open: Vec<Block>,
     counts: Map<String, Value>,
     stop_reason: Option<String>,
+    searches: Searches,
 }
 
 struct Block {
@@ -61,6 +62,9 @@ struct Content<'a> {
     name: Option<String>,
     #[serde(borrow)]
     input: Option<&'a RawValue>,
+    tool_use_id: Option<String>,
+    #[serde(borrow)]
+    content: Option<&'a RawValue>,
     stop_reason: Option<String>,
     #[serde(borrow)]
     usage: Option<&'a RawValue>,
@@ -82,6 +86,7 @@ impl Decode for Decoder {
             b"message_start" => self.count(content()?.usage),
             b"content_block_start" => self.start(index, content()?, items)?,
             b"content_block_delta" => self.extend(index, content()?, items)?,
+            b"content_block_stop" if self.may_go_on(index) => {}
             b"content_block_stop" => self.stop(index, items)?,
             b"message_delta" => {
                 self.stop_reason = content()?.stop_reason.or(self.stop_reason.take());
@@ -100,7 +105,7 @@ impl Decode for Decoder {
 
 impl Decoder {
     pub fn new(form: Form) -> Self {
-        Self { form, open: Vec::new(), counts: Map::new(), stop_reason: None }
+        Self { form, open: Vec::new(), counts: Map::new(), stop_reason: None, searches: Searches::default() }
     }
 
     /// Each count is the total so far, and a later event need not repeat it.
@@ -115,8 +120,19 @@ impl Decoder {
     }
 
     fn start(&mut self, index: u64, mut content: Content<'_>, items: &mut Items) -> Result<(), Failure> {
-        self.stop(index, items)?;
+        let last = self.open.last().map(|block| block.index).filter(|last| self.may_go_on(*last));
+        match (last, self.open.last_mut()) {
+            (Some(_), Some(text)) if content.kind.as_deref() == Some("text") => text.index = index,
+            _ => last.into_iter().chain([index]).try_for_each(|index| self.stop(index, items))?,
+        }
         match content.kind.as_deref() {
+            Some("server_tool_use") if content.name.as_deref() == Some(SEARCH_TOOL) => {
+                self.searches.start(index, content.id.unwrap_or_default(), json::input(content.input)?, items)
+            }
+            Some("web_search_tool_result") => match content.tool_use_id.zip(content.content) {
+                Some((id, results)) => self.searches.answer(&id, results, &self.form, items),
+                None => Ok(()),
+            },
             Some("tool_use") => {
                 let [call_id, name] = [&mut content.id, &mut content.name].map(|it| it.take().unwrap_or_default());
                 let known = Description { call_id, name, ..Description::default() };
@@ -135,6 +151,12 @@ impl Decoder {
             Some("text" | "thinking") => self.extend(index, content, items),
             _ => Ok(()),
         }
+    }
+
+    /// Where a model can search, each citation cuts its text into blocks, in the middle of sentences too.
+    fn may_go_on(&self, index: u64) -> bool {
+        let is_text = self.open.last().is_some_and(|block| (block.index, block.kind) == (index, Kind::Message));
+        is_text && self.form.web_search != WebSearch::Off
     }
 
     /// Opens a text or a thought with its first content, since some servers send no start, and others empty blocks.
@@ -159,7 +181,7 @@ impl Decoder {
             block.input.clear();
             items.extend(block.handle, Field::Text, input)?;
         }
-        Ok(())
+        self.searches.extend(index, input, items)
     }
 
     fn block(&mut self, index: u64, kind: Kind, items: &mut Items) -> Result<&mut Block, Failure> {
@@ -175,6 +197,7 @@ impl Decoder {
     }
 
     fn stop(&mut self, index: u64, items: &mut Items) -> Result<(), Failure> {
+        self.searches.stop(index);
         for Block { handle, seal, input, .. } in self.open.extract_if(.., |block| block.index == index) {
             let sealed = seal.and_then(|seal| serde_json::to_string(&seal).ok()).map(|data| self.form.seal(&data));
             items.close(handle, Description { text: input, sealed, ..Description::default() })?;

@@ -3,11 +3,11 @@
 //! Two blocks carry a cache mark: the system prompt, which with the tools is shared between threads, and the last block
 //! of the request, from which the next request reads on.
 
-use rookery_domain::{Entry, Json, Output, Reasoning, ToolSpec, UserContent};
+use rookery_domain::{Entry, Json, Output, Reasoning, Search, ToolSpec, UserContent, WebSearch};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use super::Seal;
+use super::{SEARCH_TOOL, Seal, SearchSeal};
 use crate::{Form, tools};
 
 pub fn system(text: &str) -> [Marked<'_>; 1] {
@@ -15,7 +15,13 @@ pub fn system(text: &str) -> [Marked<'_>; 1] {
 }
 
 pub fn tool(spec: &ToolSpec) -> Tool<'_> {
-    Tool { name: &spec.name, description: &spec.description, input_schema: tools::parameters(spec) }
+    Tool::Function { name: &spec.name, description: &spec.description, input_schema: tools::parameters(spec) }
+}
+
+/// Its name is fixed, so it gives way to a client's tool of that name.
+pub fn search_tool(specs: &[ToolSpec], form: &Form) -> Option<Tool<'static>> {
+    let is_offered = form.web_search == WebSearch::Live && specs.iter().all(|spec| spec.name != SEARCH_TOOL);
+    is_offered.then_some(Tool::Hosted { r#type: "web_search_20250305", name: SEARCH_TOOL })
 }
 
 /// One message for all that one side said in a row, so that every result is in the message after its call.
@@ -29,6 +35,7 @@ pub fn message<'a>(entries: &'a [Entry], form: &Form, is_last: bool) -> Option<M
             Entry::User(content) => blocks.extend(content.iter().map(user_block)),
             Entry::Output(Output::Message(said)) => blocks.push(Block::Text { text: &said.text }),
             Entry::Output(Output::Reasoning(reasoning)) => blocks.extend(thinking(reasoning, form)),
+            Entry::Output(Output::Search(search)) => blocks.extend(searching(search, form).into_iter().flatten()),
             Entry::Output(Output::Call(call)) => {
                 let input = serde_json::from_str(&call.input).unwrap_or(RawValue::NULL);
                 blocks.push(Block::ToolUse { id: &call.call_id, name: &call.name, input });
@@ -55,10 +62,18 @@ fn user_block(content: &UserContent) -> Block<'_> {
 }
 
 fn thinking<'a>(reasoning: &Reasoning, form: &Form) -> Option<Block<'a>> {
-    Some(match serde_json::from_str(form.unseal(reasoning)?).ok()? {
+    Some(match serde_json::from_str(form.unseal(&reasoning.sealed)?).ok()? {
         Seal::Signature(signature) => Block::Thinking { thinking: reasoning.summary.concat(), signature },
         Seal::Redacted(data) => Block::RedactedThinking { data },
     })
+}
+
+fn searching<'a>(search: &Search, form: &Form) -> Option<[Block<'a>; 2]> {
+    let SearchSeal { id, input, results } = serde_json::from_str(form.unseal_search(search)?).ok()?;
+    Some([
+        Block::ServerToolUse { id: id.clone(), name: SEARCH_TOOL, input },
+        Block::WebSearchToolResult { tool_use_id: id, content: results },
+    ])
 }
 
 #[derive(Serialize)]
@@ -88,6 +103,8 @@ enum Block<'a> {
     RedactedThinking { data: String },
     ToolUse { id: &'a str, name: &'a str, input: &'a RawValue },
     ToolResult { tool_use_id: &'a str, content: &'a str },
+    ServerToolUse { id: String, name: &'a str, input: Box<RawValue> },
+    WebSearchToolResult { tool_use_id: String, content: Box<RawValue> },
 }
 
 #[derive(Serialize)]
@@ -98,8 +115,8 @@ enum Source<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Tool<'a> {
-    name: &'a str,
-    description: &'a str,
-    input_schema: Json,
+#[serde(untagged)]
+pub enum Tool<'a> {
+    Function { name: &'a str, description: &'a str, input_schema: Json },
+    Hosted { r#type: &'a str, name: &'a str },
 }

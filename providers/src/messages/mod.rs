@@ -4,11 +4,13 @@ mod decode;
 mod entry;
 mod request;
 mod schema;
+mod searches;
 
 use bytes::Bytes;
 pub use request::headers;
 use rookery_domain::{Entry, ToolSpec};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::{
     Call, Form,
@@ -26,6 +28,16 @@ enum Seal {
     Redacted(String),
 }
 
+/// A search and its encrypted results, which go back as they came.
+#[derive(Serialize, Deserialize)]
+struct SearchSeal {
+    id: String,
+    input: Box<RawValue>,
+    results: Box<RawValue>,
+}
+
+const SEARCH_TOOL: &str = "web_search";
+
 impl Wire for Messages {
     fn path(&self) -> &'static str {
         "messages"
@@ -39,8 +51,8 @@ impl Wire for Messages {
         to_json(&entry::system(text))
     }
 
-    fn tools(&self, specs: &[ToolSpec], _: &Form) -> Vec<u8> {
-        to_json(&specs.iter().map(entry::tool).collect::<Vec<_>>())
+    fn tools(&self, specs: &[ToolSpec], form: &Form) -> Vec<u8> {
+        to_json(&specs.iter().map(entry::tool).chain(entry::search_tool(specs, form)).collect::<Vec<_>>())
     }
 
     fn encode(&self, entries: &[Entry], form: &Form, is_last: bool) -> Vec<u8> {

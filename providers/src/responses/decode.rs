@@ -176,6 +176,10 @@ impl Decoder {
                 described.summary = event::texts(item.summary)?;
                 described.content = event::texts(item.content)?;
             }
+            Kind::Search => {
+                described.text = json::input(item.action)?;
+                described.sealed = item.action.map(|action| self.form.seal(action.get()));
+            }
             Kind::Call(CallFormat::Json) => described.text = json::input(item.arguments)?,
             Kind::Call(CallFormat::Freeform) => described.text = json::input(item.input)?,
         }

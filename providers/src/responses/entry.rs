@@ -2,8 +2,9 @@
 //!
 //! Items carry no ids: with `store: false` a server has nothing to look them up in.
 
-use rookery_domain::{CallFormat, Entry, Json, Output, ToolCall, ToolSpec, UserContent};
+use rookery_domain::{CallFormat, Entry, Json, Output, ToolCall, ToolSpec, UserContent, WebSearch};
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use crate::{Form, tools};
 
@@ -17,9 +18,12 @@ pub fn item<'a>(entry: &'a Entry, form: &Form) -> Option<Item<'a>> {
             message("assistant", [Part::OutputText { text: &said.text }], said.phase.as_deref())?
         }
         Entry::Output(Output::Reasoning(reasoning)) => Item::Reasoning {
-            encrypted_content: form.unseal(reasoning)?,
+            encrypted_content: form.unseal(&reasoning.sealed)?,
             summary: reasoning.summary.iter().map(|text| Part::SummaryText { text }).collect(),
         },
+        Entry::Output(Output::Search(search)) => {
+            Item::WebSearchCall { status: "completed", action: serde_json::from_str(form.unseal_search(search)?).ok()? }
+        }
         Entry::Output(Output::Call(ToolCall { call_id, name, format, input, .. })) => match format {
             CallFormat::Json => Item::FunctionCall { call_id, name, arguments: input },
             CallFormat::Freeform => Item::CustomToolCall { call_id, name, input },
@@ -56,6 +60,14 @@ pub fn tool<'a>(spec: &'a ToolSpec, form: &Form) -> Tool<'a> {
     Tool::Function { name, description, parameters: tools::parameters(spec), strict: false }
 }
 
+pub fn search_tool(form: &Form) -> Option<Tool<'static>> {
+    match form.web_search {
+        WebSearch::Off => None,
+        WebSearch::Cached => Some(Tool::WebSearch { external_web_access: Some(false) }),
+        WebSearch::Live => Some(Tool::WebSearch { external_web_access: None }),
+    }
+}
+
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Item<'a> {
@@ -68,6 +80,10 @@ pub enum Item<'a> {
     Reasoning {
         summary: Vec<Part<'a>>,
         encrypted_content: &'a str,
+    },
+    WebSearchCall {
+        status: &'a str,
+        action: &'a RawValue,
     },
     FunctionCall {
         call_id: &'a str,
@@ -101,6 +117,18 @@ pub enum Part<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Tool<'a> {
-    Function { name: &'a str, description: &'a str, parameters: Json, strict: bool },
-    Custom { name: &'a str, description: &'a str },
+    Function {
+        name: &'a str,
+        description: &'a str,
+        parameters: Json,
+        strict: bool,
+    },
+    Custom {
+        name: &'a str,
+        description: &'a str,
+    },
+    WebSearch {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        external_web_access: Option<bool>,
+    },
 }

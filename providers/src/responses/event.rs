@@ -57,6 +57,8 @@ pub struct Item<'a> {
     pub arguments: Option<&'a RawValue>,
     #[serde(borrow)]
     pub input: Option<&'a RawValue>,
+    #[serde(borrow)]
+    pub action: Option<&'a RawValue>,
 }
 
 impl<'a> Item<'a> {
@@ -67,6 +69,7 @@ impl<'a> Item<'a> {
             "reasoning" => Some(Kind::Reasoning),
             "function_call" => Some(Kind::Call(CallFormat::Json)),
             "custom_tool_call" => Some(Kind::Call(CallFormat::Freeform)),
+            "web_search_call" => Some(Kind::Search),
             _ => None,
         };
         match parse::<Self>(raw.get()) {

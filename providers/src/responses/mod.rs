@@ -33,7 +33,7 @@ impl Wire for Responses {
     }
 
     fn tools(&self, specs: &[ToolSpec], form: &Form) -> Vec<u8> {
-        to_json(&specs.iter().map(|spec| entry::tool(spec, form)).collect::<Vec<_>>())
+        to_json(&specs.iter().map(|spec| entry::tool(spec, form)).chain(entry::search_tool(form)).collect::<Vec<_>>())
     }
 
     fn encode(&self, entries: &[Entry], form: &Form, _: bool) -> Vec<u8> {

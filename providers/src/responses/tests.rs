@@ -90,7 +90,7 @@ fn odd_but_usable_items_are_taken() {
     let usage = json!({"input_tokens": 9, "output_tokens": 4, "input_tokens_details": {"cached_tokens": 3},
         "output_tokens_details": {"reasoning_tokens": 2}});
     let output = json!([
-        {"type": "web_search_call", "id": 7, "name": {}},
+        {"type": "hologram_call", "id": 7, "name": {}},
         {"type": "message", "content": "plain"},
         {"type": "message", "content": [{"type": "refusal", "refusal": "no"}]},
         {"type": "function_call", "call_id": "same", "name": "run", "arguments": {"a": 1}},

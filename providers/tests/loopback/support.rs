@@ -39,6 +39,7 @@ impl Caller {
             max_output: None,
             max_retries: 0,
             idle_timeout: Duration::from_secs(60),
+            web_search: rookery_domain::WebSearch::Off,
         };
         let settings = Settings {
             cwd: "/".into(),
@@ -53,6 +54,7 @@ impl Caller {
             approval: Approval::Never,
             reviewer: Reviewer::User,
             isolation: None,
+            mode: Default::default(),
         };
         Self { providers: Providers::default(), endpoint, settings, output_schema: None, thread: ThreadId::generate() }
     }

@@ -157,6 +157,12 @@ impl World {
         input.filter(|entry| entry["role"] == "user").map(|mut entry| entry["content"].take()).collect()
     }
 
+    /// What Rookery and the app tell the model in the newest request.
+    pub fn notes(&self) -> Vec<String> {
+        let notes = column(&self.last_request()["input"], "").into_iter().filter(|entry| entry["role"] == "developer");
+        notes.map(|note| note["content"][0]["text"].as_str().unwrap().to_owned()).collect()
+    }
+
     /// A command that leaves its session, prints a line and waits.
     pub fn endless_command(&self) -> Step {
         Step::sh(format!("setsid sh -c 'echo started; sleep 600; :' {:?} & wait", self.endless_marker()))

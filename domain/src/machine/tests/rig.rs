@@ -284,6 +284,7 @@ pub fn usual() -> Settings {
         approval: Approval::OnRequest,
         reviewer: Reviewer::User,
         isolation: None,
+        mode: Default::default(),
     }
 }
 

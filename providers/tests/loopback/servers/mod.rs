@@ -5,6 +5,7 @@ mod discovery;
 mod errors;
 mod histories;
 mod reasoning;
+mod searches;
 
 use std::sync::Arc;
 
@@ -78,6 +79,7 @@ impl Exchange {
             Output::Message(message) => format!("say {}", message.text),
             Output::Reasoning(it) => format!("think {}{}", it.summary.concat(), it.content.concat()),
             Output::Call(call) => format!("{} {}", call.name, call.input),
+            Output::Search(it) => format!("search {}", it.sought.query.as_deref().unwrap_or_default()),
         };
         self.outputs().map(describe).collect()
     }

@@ -184,6 +184,7 @@ impl Rig {
             Entry::Output(Output::Message(message)) => format!("agent: {}", message.text),
             Entry::Output(Output::Reasoning(_)) => "reasoning".into(),
             Entry::Output(Output::Call(_)) => "call".into(),
+            Entry::Output(Output::Search(_)) => "search".into(),
             Entry::Result { .. } => "result".into(),
             Entry::Note(note) if &**note == prompt::INTERRUPTED => "interrupted".into(),
             Entry::Note(_) | Entry::Instructions(_) | Entry::Tools(_) => "note".into(),
@@ -231,7 +232,7 @@ fn assert_valid(request: &[Entry]) {
     let mut unanswered = HashSet::new();
     for (position, entry) in request.iter().enumerate() {
         let is_valid = match entry {
-            Entry::Instructions(_) | Entry::Tools(_) => true,
+            Entry::Instructions(_) | Entry::Tools(_) | Entry::Output(Output::Search(_)) => true,
             Entry::Note(text) => unanswered.is_empty() && !text.trim().is_empty(),
             Entry::User(content) => unanswered.is_empty() && !content.is_empty(),
             Entry::Output(Output::Message(message)) => !message.text.trim().is_empty(),

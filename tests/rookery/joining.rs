@@ -28,17 +28,16 @@ async fn a_follower_that_resumes_again_is_asked_again() {
 }
 
 #[tokio::test]
-async fn what_is_not_served_is_refused_if_it_would_restrict_the_agent_and_else_named() {
+async fn what_is_not_served_is_refused_if_it_would_restrict_the_agent_and_a_mode_names_the_model() {
     let world = World::new().await;
     let mut app = world.app().await;
     assert_has(app.refused("thread/start", json!({"environments": []})).await, "environments");
-    let thread = app.thread_with(json!({"dynamicTools": [{"name": "mine"}], "serviceTier": "flex"})).await;
-    assert_has(app.until("warning", json!({})).await, "dynamicTools");
+    let thread = app.thread_with(json!({"serviceTier": "flex"})).await;
     let in_mode = |mode| {
         let mode = json!({"mode": mode, "settings": {"model": "chosen"}});
         json!({"threadId": thread, "input": text("hi"), "collaborationMode": mode, "serviceTier": null})
     };
-    assert_has(app.refused("turn/start", in_mode("plan")).await, "`plan` is not served");
+    assert_has(app.refused("turn/start", in_mode("dream")).await, "unknown variant `dream`");
     app.play_with(in_mode("default")).await;
     assert_eq!(
         [&world.last_request()["model"], &world.last_request()["service_tier"]],

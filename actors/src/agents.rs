@@ -61,6 +61,10 @@ impl Agents {
         &self.services.providers
     }
 
+    pub fn tools(&self) -> &Tools {
+        &self.services.tools
+    }
+
     pub fn sandbox(&self) -> SandboxKind {
         match self.services.tools.sandbox() {
             Sandbox::Namespaces => SandboxKind::Namespaces,

@@ -93,6 +93,8 @@ pub struct Open {
     pub budget: Option<Budget>,
     /// Warnings to follow the answer.
     pub notes: Vec<String>,
+    /// Says where its instruction files are.
+    pub config: Option<Arc<Config>>,
     /// What to continue a parked turn with. Without it, the turn stays parked.
     pub continue_with: Option<Arc<Config>>,
 }
@@ -100,6 +102,7 @@ pub struct Open {
 /// `turn/start`, `turn/steer` or `review/start`.
 pub struct Prompt {
     pub message: Arc<UserMessage>,
+    pub context: Option<rookery_domain::Context>,
     /// The turn that `turn/steer` expects.
     pub steers: Option<String>,
     /// What a review is about.
@@ -114,6 +117,7 @@ impl Prompt {
     pub fn plain(message: Arc<UserMessage>, config: Arc<Config>) -> Box<Self> {
         Box::new(Self {
             message,
+            context: None,
             steers: None,
             reviews: None,
             change: SettingsChange::default(),

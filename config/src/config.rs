@@ -38,6 +38,7 @@ pub struct Config {
     pub review_model: Option<String>,
     /// What clients are told to use in plan mode.
     pub plan_effort: Option<String>,
+    pub(crate) library: Arc<rookery_domain::Library>,
     connection: Arc<Connection>,
     credentials: Credentials,
     defaults: ThreadDefaults,
@@ -207,6 +208,7 @@ impl Config {
             spending: crate::Spending::read(all)?,
             review_model: all.get("review_model").text()?,
             plan_effort: all.get("plan_mode_reasoning_effort").text()?,
+            library: Arc::new(crate::library::read(all, connection)?),
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },

@@ -18,6 +18,7 @@ pub struct Connection {
     pub variables: BTreeMap<OsString, OsString>,
     pub umask: Option<u32>,
     pub supplied: Mutex<Option<Supplied>>,
+    pub extra_skill_roots: Mutex<Arc<[PathBuf]>>,
     pub endpoints: Pool<Endpoint>,
     pub environments: Pool<Environment>,
 }
@@ -25,7 +26,15 @@ pub struct Connection {
 impl Connection {
     pub fn new(home: PathBuf, variables: Vec<(OsString, OsString)>, umask: Option<u32>) -> Self {
         let variables = variables.into_iter().collect();
-        Self { home, variables, umask, supplied: Mutex::default(), endpoints: Pool::new(), environments: Pool::new() }
+        Self {
+            home,
+            variables,
+            umask,
+            supplied: Mutex::default(),
+            extra_skill_roots: Mutex::default(),
+            endpoints: Pool::new(),
+            environments: Pool::new(),
+        }
     }
 
     /// An empty variable counts as not set.

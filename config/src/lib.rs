@@ -13,6 +13,7 @@ mod environment;
 mod error;
 mod file;
 mod layer;
+mod library;
 mod lookup;
 mod presets;
 mod project;

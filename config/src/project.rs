@@ -39,6 +39,8 @@ const OPEN_KEYS: &[&str] = &[
     "model_reasoning_summary",
     "model_verbosity",
     "plan_mode_reasoning_effort",
+    "project_doc_fallback_filenames",
+    "project_doc_max_bytes",
     "recovery",
     "review_model",
     "sandbox_mode",

@@ -18,7 +18,7 @@ const IMAGE_BYTES: usize = 4000;
 pub struct Compaction {
     pub through: Seq,
     pub summary: Text,
-    /// Settings, instructions, tools, and the user's latest messages.
+    /// Settings, instructions, tools, guides, and the user's latest messages.
     pub before: Vec<Seq>,
     /// Of a text among those, only this many bytes are sent: its start and its end.
     pub clip: usize,
@@ -31,6 +31,7 @@ pub struct Compaction {
 pub struct Sieve {
     preamble: [Option<Seq>; 5],
     loans: BTreeMap<Lender, Seq>,
+    guides: BTreeMap<crate::Topic, Seq>,
     messages: Vec<Said>,
     /// How many of those have had a response.
     answered: usize,
@@ -55,6 +56,8 @@ impl Sieve {
             Event::Lent { lender, .. } => drop(self.loans.insert(*lender, record.seq)),
             Event::Briefed(_) => self.preamble[3] = seq,
             Event::Guided(_) => self.preamble[4] = seq,
+            Event::Informed { topic, guide: Some(_) } => drop(self.guides.insert(topic.clone(), record.seq)),
+            Event::Informed { topic, guide: None } => drop(self.guides.remove(topic)),
             Event::UserSaid(message) | Event::InputQueued(message) => {
                 self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
             }
@@ -74,14 +77,14 @@ impl Sieve {
         let (older, latest) = answered.split_at(answered.len() - answered.iter().rev().take_while(fits).count());
         let kept = older.iter().find(|said| said.turn == self.turn).into_iter().chain(latest);
         let preamble = self.preamble.into_iter().flatten().chain(self.loans.into_values());
-        let before = preamble.chain(kept.map(|said| said.seq)).collect();
+        let before = preamble.chain(self.guides.into_values()).chain(kept.map(|said| said.seq)).collect();
         Compaction { through, summary, before, clip: room, after: waiting.iter().map(|said| said.seq).collect() }
     }
 }
 
 fn size(message: &UserMessage) -> usize {
     let size = |part: &Part| match part {
-        Part::Text { text, .. } => text.len(),
+        Part::Text { text, .. } | Part::SkillText(text) => text.len(),
         Part::Image { .. } => IMAGE_BYTES,
         Part::Skill { path, .. } | Part::Mention { path, .. } => path.len(),
     };

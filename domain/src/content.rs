@@ -33,6 +33,8 @@ pub enum Part {
         name: String,
         path: String,
     },
+    /// What a skill said when the message called for it. Clients are not shown this.
+    SkillText(Text),
     Mention {
         name: String,
         path: String,

@@ -4,7 +4,7 @@
 //! of the log after which the model is called gives a valid request: each call has its result, and no message is empty.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     mem,
     sync::Arc,
 };
@@ -25,6 +25,9 @@ pub struct Conversation {
     told_mode: Mode,
     /// These wait for a place where they do not part a call from its result.
     notes: Vec<Text>,
+    /// The topics on which the model has had word, and the word that waits like the notes.
+    topics: BTreeSet<crate::Topic>,
+    guides: Vec<Entry>,
     /// What tools have returned besides text. These wait too.
     images: Vec<UserContent>,
     queued_input: HashMap<Seq, Arc<UserMessage>>,
@@ -56,6 +59,11 @@ impl Conversation {
             }
             Event::Briefed(text) | Event::Guided(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
             Event::Unlinked { promoted: Some(promotion), .. } => self.notes.push(promotion.note.clone()),
+            Event::Informed { topic, guide } => {
+                let is_known = self.topics.remove(topic);
+                self.topics.extend(guide.as_ref().map(|_| topic.clone()));
+                self.guides.extend(prompt::guided(topic, guide.as_ref(), is_known));
+            }
             Event::FilesRestored(_) => self.notes.push(prompt::FILES_RESTORED.into()),
             Event::UserSaid(message) => self.add_user_message(message, add),
             Event::InputQueued(message) => drop(self.queued_input.insert(record.seq, message.clone())),
@@ -107,13 +115,13 @@ impl Conversation {
             UserContent::Text(text) => UserContent::Text(prompt::head_and_tail(&text, clip).into()),
             image => image,
         };
-        match record.event.user_message() {
-            Some(message) => self.add_user_message(message, &mut |entry| match entry {
-                Entry::User(content) => add(Entry::User(content.into_iter().map(clipped).collect())),
-                note => add(note),
-            }),
-            None => self.push(record, add),
-        }
+        let Some(message) = record.event.user_message() else { return self.push(record, add) };
+        // Guides are kept whole.
+        self.add_notes(add);
+        self.add_user_message(message, &mut |entry| match entry {
+            Entry::User(content) => add(Entry::User(content.into_iter().map(clipped).collect())),
+            note => add(note),
+        });
     }
 
     pub fn push_summary(&mut self, summary: &str, add: &mut impl FnMut(Entry)) {
@@ -173,7 +181,7 @@ impl Conversation {
             prompt::mode_change(&self.told_mode, &settings.mode).into_iter().for_each(|it| add(Entry::Note(it.into())));
             self.told_mode = settings.mode.clone();
         }
-        self.notes.drain(..).map(Entry::Note).for_each(add);
+        self.notes.drain(..).map(Entry::Note).chain(self.guides.drain(..)).for_each(add);
     }
 }
 
@@ -181,7 +189,8 @@ fn user_content(part: &Part) -> Option<UserContent> {
     match part {
         Part::Text { text, .. } => (!text.trim().is_empty()).then(|| UserContent::Text(text.clone())),
         Part::Image { url, detail, .. } => Some(UserContent::Image { url: url.clone(), detail: detail.clone() }),
-        Part::Skill { name, path } => Some(UserContent::Text(format!("Use the skill {name}: read {path}").into())),
+        Part::Skill { name, path } => Some(UserContent::Text(format!("Use the skill {name}, at {path}").into())),
+        Part::SkillText(text) => Some(UserContent::Text(text.clone())),
         Part::Mention { name, path } => Some(UserContent::Text(format!("{name} refers to {path}").into())),
     }
 }

@@ -90,6 +90,11 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         output_schema: Option<Json>,
     },
+    /// The word on this topic from now on. Without a guide there is none.
+    Informed {
+        topic: crate::Topic,
+        guide: Option<crate::Guide>,
+    },
     UserSaid(Arc<UserMessage>),
     /// Input that steers the turn. It waits for the end of the current step.
     InputQueued(Arc<UserMessage>),
@@ -200,9 +205,13 @@ impl Ending {
 impl Event {
     /// About how many tokens it adds to what the model is sent, if the provider's last count cannot have covered it.
     pub fn uncounted_tokens(&self) -> u64 {
-        let text = |part: &crate::Part| if let crate::Part::Text { text, .. } = part { text.len() } else { 0 };
+        let text = |part: &crate::Part| match part {
+            crate::Part::Text { text, .. } | crate::Part::SkillText(text) => text.len(),
+            _ => 0,
+        };
         let bytes = match self {
             Self::UserSaid(message) | Self::InputQueued(message) => message.parts.iter().map(text).sum(),
+            Self::Informed { guide: Some(guide), .. } => guide.text.len(),
             Self::ToolFinished { outcome: Outcome::Exited(exit), .. } => {
                 exit.output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN)
             }

@@ -25,6 +25,9 @@ pub struct ThreadState {
     pub briefed: Option<Seq>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub guided: Option<Seq>,
+    /// The digest of each guide that holds.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guides: Vec<(crate::Topic, u64)>,
     /// The events that list the borrowed tools.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub loans: Vec<(Lender, Seq)>,
@@ -79,6 +82,7 @@ impl ThreadState {
             instructed: None,
             briefed: None,
             guided: None,
+            guides: Vec::new(),
             loans: Vec::new(),
             usage: Usage::default(),
             context: 0,
@@ -143,6 +147,10 @@ impl ThreadState {
             Event::Lent { lender, .. } => {
                 self.loans.retain(|(other, _)| other != lender);
                 self.loans.push((*lender, record.seq));
+            }
+            Event::Informed { topic, guide } => {
+                self.guides.retain(|(other, _)| other != topic);
+                self.guides.extend(guide.as_ref().map(|guide| (topic.clone(), guide.digest)));
             }
             Event::Archived => self.archived = true,
             Event::Unarchived => self.archived = false,

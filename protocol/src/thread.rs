@@ -121,7 +121,6 @@ pub struct ThreadOverrides {
 #[serde(rename_all = "camelCase")]
 pub struct Unserved {
     pub environments: Option<Vec<Value>>,
-    pub additional_context: Option<Value>,
     pub runtime_workspace_roots: Option<Vec<PathBuf>>,
 }
 

@@ -1,6 +1,6 @@
 //! Turns: one request of the user's, and all that the agent does about it.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -102,13 +102,21 @@ pub struct TurnStartParams {
     pub client_user_message_id: Option<String>,
     /// A JSON Schema for this turn's final message.
     pub output_schema: Option<Value>,
+    pub additional_context: Option<AdditionalContext>,
     #[serde(flatten)]
     pub overrides: TurnOverrides,
 }
 
 impl TurnStartParams {
     pub fn new(thread_id: ThreadId, input: Vec<UserInput>) -> Self {
-        Self { thread_id, input, client_user_message_id: None, output_schema: None, overrides: <_>::default() }
+        Self {
+            thread_id,
+            input,
+            client_user_message_id: None,
+            output_schema: None,
+            additional_context: None,
+            overrides: <_>::default(),
+        }
     }
 }
 
@@ -190,6 +198,25 @@ pub struct TurnSteerParams {
     pub expected_turn_id: String,
     pub input: Vec<UserInput>,
     pub client_user_message_id: Option<String>,
+    pub additional_context: Option<AdditionalContext>,
+}
+
+/// What the app wants the model to know, by its source. It takes the place of all that the app gave before.
+pub type AdditionalContext = BTreeMap<String, ContextEntry>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ContextEntry {
+    pub kind: ContextKind,
+    pub value: String,
+    /// Labels an untrusted value, in place of its key.
+    pub name: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum ContextKind {
+    Untrusted,
+    Application,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,10 @@
 //! The agent's tools. They enforce what the policy decided, and never decide it.
 
 mod editing;
+mod evidence;
+pub mod file_search;
+pub mod files;
+pub mod guidance;
 pub mod images;
 mod output;
 pub mod patch;
@@ -8,7 +12,7 @@ mod shell;
 mod site;
 pub mod workspace;
 
-use std::path::PathBuf;
+use std::{path::PathBuf, sync::Arc};
 
 use rookery_os::process::{Launcher, Sandbox};
 pub use site::Site;
@@ -21,6 +25,9 @@ const MAX_RUNNING_COMMANDS: usize = 1024;
 /// One for the whole host.
 pub struct Tools {
     pub workspaces: Workspaces,
+    pub guides: guidance::Guides,
+    pub finder: file_search::Finder,
+    pub watcher: Arc<files::Watcher>,
     launcher: Launcher,
     commands: Semaphore,
     paths: HostPaths,
@@ -46,7 +53,15 @@ impl Tools {
             tracing::error!(problem);
         }
         let workspaces = Workspaces::new(paths.workspaces.clone(), paths.home.clone(), paths.journals.clone());
-        Self { workspaces, launcher: Launcher::probe(), commands: Semaphore::new(MAX_RUNNING_COMMANDS), paths }
+        Self {
+            workspaces,
+            guides: guidance::Guides::new(paths.secrets.clone()),
+            finder: <_>::default(),
+            watcher: Arc::default(),
+            launcher: Launcher::probe(),
+            commands: Semaphore::new(MAX_RUNNING_COMMANDS),
+            paths,
+        }
     }
 
     pub fn sandbox(&self) -> Sandbox {

@@ -3,6 +3,7 @@
 mod commit;
 mod effects;
 mod family;
+mod guidance;
 mod opening;
 mod requests;
 mod rewind;
@@ -63,6 +64,8 @@ pub struct Thread {
     wakes_wards: Option<Arc<Config>>,
     /// Wakes the actor when the turn's time is up.
     alarm: Option<AbortHandle>,
+    /// A hash of what was wrong with its instruction files and skills when clients last heard.
+    told_problems: u64,
     is_finished: bool,
 }
 

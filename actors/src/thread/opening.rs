@@ -10,13 +10,23 @@ use rookery_domain::{
 use rookery_persistence::{History, Log, Result, timeline};
 use rookery_protocol::{Notification, ThreadOpenResponse, ThreadStartedNotification, rpc};
 
-use super::{Thread, requests::Served};
+use super::{Thread, guidance, requests::Served};
 use crate::{Open, Peer, Request, branching, views};
 
 impl Thread {
     pub(super) async fn open(&mut self, open: Open, Request { peer, reply, .. }: &Request) -> Served {
-        let Open { is_new, change, prompts, include_turns, initial_page, after_seq, budget, notes, continue_with } =
-            open;
+        let Open {
+            is_new,
+            change,
+            prompts,
+            include_turns,
+            initial_page,
+            after_seq,
+            budget,
+            notes,
+            config,
+            continue_with,
+        } = open;
         after_seq.map_or(Ok(()), |after| check_cursor(&self.state, after))?;
         let wished = self.settings_for(&change)?;
         let prompts = self.without_repeats(prompts).await?;
@@ -36,7 +46,9 @@ impl Thread {
         // Nothing is committed while this reads, since the actor waits for it.
         let (log, status, opened) = (self.me.loaded.log.clone(), self.status(), self.state.opened.0);
         let (reader, encoder) = (peer.clone(), reply.clone());
+        let (services, place) = (self.me.services.clone(), config.map(|config| guidance::place(&config, &wished)));
         let read = move || {
+            let survey = place.map(|place| services.tools.guides.survey(&place));
             let (history, summary) = (log.history()?, log.summary()?);
             let mut thread = views::thread(&log, summary, status);
             let started = is_new.then(|| Box::new(ThreadStartedNotification { thread: thread.clone() }));
@@ -44,6 +56,7 @@ impl Thread {
             let response = ThreadOpenResponse {
                 initial_turns_page: initial_page.map(|page| timeline::turns_page(&history, None, &page)).transpose()?,
                 cursors: timeline::backwards_cursors(history.last()),
+                instruction_sources: survey.iter().flat_map(|survey| &survey.sources).map(Into::into).collect(),
                 ..views::opened(thread, &wished)
             };
             let missed = after_seq.map(|after| missed(&log, &history, after, opened, &reader)).transpose()?;

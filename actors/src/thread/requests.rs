@@ -13,7 +13,7 @@ use rookery_protocol::{
     Empty, ItemsView, ReviewStartResponse, ThreadResponse, Turn, TurnStartResponse, TurnSteerResponse, rpc,
 };
 
-use super::{Fault, Thread, commit::Committed};
+use super::{Fault, Thread, commit::Committed, guidance::Guided};
 use crate::{Command, ComparisonCommand, Peer, Prompt, Reply, Request, loaded::Runner, views};
 
 /// What clients must be told of after the answer, if anything.
@@ -123,7 +123,7 @@ impl Thread {
     }
 
     pub(super) async fn prompt(&mut self, prompt: Prompt, Request { peer, reply, .. }: &Request) -> Served {
-        let Prompt { message, steers, reviews, change, output_schema, mut budget, config } = prompt;
+        let Prompt { message, context, steers, reviews, change, output_schema, mut budget, config } = prompt;
         let (is_steering, is_review) = (steers.is_some(), reviews.is_some());
         let answer = |thread: &Self, turn: Turn| {
             if is_steering {
@@ -153,12 +153,13 @@ impl Thread {
             self.open_purse(&runner.config).await?;
             (lacks_access, budget) = (runner.access.clone().err(), budget.or(Some(runner.config.spending.turn)));
         }
+        let Guided { message, guidance, warnings } = self.guide(&config, &settings, message, context).await;
         let parked = self.state.turn.as_ref().map(|turn| turn.id);
         let (turn, budget) = (TurnId::generate(), budget.unwrap_or_default());
         let input = match (steers, reviews) {
-            (Some(expected), _) => Input::Steer { expected, message },
-            (None, Some(subject)) => Input::Review { turn, subject, message, settings, budget },
-            (None, None) => Input::Prompt { turn, message, output_schema, settings, budget },
+            (Some(expected), _) => Input::Steer { expected, message, guidance },
+            (None, Some(subject)) => Input::Review { turn, subject, message, guidance, settings, budget },
+            (None, None) => Input::Prompt { turn, message, guidance, output_schema, settings, budget },
         };
         let decision = self.decide_with_guidance(&change, input).await?;
         // A turn whose budget is spent has ended already.
@@ -176,6 +177,7 @@ impl Thread {
         let turn = wire::running_turn(id, started_at);
         let committed = self.commit(decision).await?;
         answer(self, turn);
+        warnings.into_iter().for_each(|warning| self.me.loaded.feed.lock().warn(warning));
         self.wakes_wards = (!was_busy).then_some(config);
         Ok(Some(committed))
     }

@@ -41,6 +41,7 @@ impl Thread {
             children: Vec::new(),
             wakes_wards: None,
             alarm: None,
+            told_problems: 0,
             is_finished: false,
         };
         // Nobody follows a thread on its first load, so the status of a turn that is about to be parked goes unheard.

@@ -10,12 +10,11 @@ const CODEX_KEYS: &str = "allow_login_shell analytics apps audio auto_review bac
     desktop disable_paste_burst disable_response_storage feedback file_opener \
     ghost_snapshot goals hide_agent_reasoning history hooks log_dir marketplaces mcp_servers \
     memories model_catalog_json model_supports_reasoning_summaries notice notify oss_provider otel permissions \
-    personality plugins preferred_auth_method project_doc_fallback_filenames \
-    project_doc_max_bytes project_root_markers realtime show_raw_agent_reasoning skills sqlite_home \
+    personality plugins preferred_auth_method realtime show_raw_agent_reasoning sqlite_home \
     suppress_unstable_features_warning tool_output_token_limit tool_suggest tools tui windows";
 const CODEX_PREFIXES: &[&str] = &["experimental_", "include_", "js_repl_", "mcp_"];
 /// Tables in which Codex has names that Rookery lacks.
-const CODEX_TABLES: &[&str] = &["agents", "features"];
+const CODEX_TABLES: &[&str] = &["agents", "features", "skills"];
 const CODEX_NESTED_KEYS: &[&str] = &["name", "supports_websockets", "experimental_use_profile"];
 
 /// Tables of Codex's that often end a file, and so swallow a line that is added to it.

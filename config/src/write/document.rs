@@ -91,9 +91,12 @@ impl Editor {
                 dropped.iter().try_for_each(|key| self.set(table, style, key, &Json::Null))?;
                 entries.iter().try_for_each(|(key, value)| self.set(table, style, key, value))?;
             }
-            (Some(Item::ArrayOfTables(tables)), Json::Array(items))
-                if !items.is_empty() && items.iter().all(Json::is_object) =>
-            {
+            // As `[[key]]`, so that a user can add another by hand.
+            (None, Json::Array(items)) if style == Style::Header && are_tables(items) => {
+                insert(table, style, key, Item::ArrayOfTables([Table::new()].into_iter().collect()));
+                return self.set(table, style, key, value);
+            }
+            (Some(Item::ArrayOfTables(tables)), Json::Array(items)) if are_tables(items) => {
                 while tables.len() < items.len() {
                     tables.push(Table::new());
                 }
@@ -130,6 +133,10 @@ impl Editor {
         table.decor_mut().set_suffix(format!("#{}", self.doomed));
         table.iter_mut().for_each(|(_, item)| self.doom(item));
     }
+}
+
+fn are_tables(items: &[Json]) -> bool {
+    !items.is_empty() && items.iter().all(Json::is_object)
 }
 
 fn insert(table: &mut dyn TableLike, style: Style, key: &str, item: Item) {

@@ -31,13 +31,13 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::Name(name) => draft.emit(Event::Named(name)),
         Input::Archive { archived } if archived == state.archived => {}
         Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),
-        Input::Prompt { turn, message, output_schema, settings, budget } => {
-            draft.prompt(turn, message, (output_schema, budget), settings)?
+        Input::Prompt { turn, message, guidance, output_schema, settings, budget } => {
+            draft.prompt(turn, (message, guidance), (output_schema, budget), settings)?
         }
-        Input::Review { turn, subject, message, settings, budget } => {
-            draft.review(turn, (subject, message), settings, budget)?
+        Input::Review { turn, subject, message, guidance, settings, budget } => {
+            draft.review(turn, (subject, message, guidance), settings, budget)?
         }
-        Input::Steer { expected, message } => draft.steer(&expected, message)?,
+        Input::Steer { expected, message, guidance } => draft.steer(&expected, message, guidance)?,
         Input::Stop { reason, partial } => draft.stop(reason, partial),
         Input::Recover { since, partial } => draft.recover(since, partial),
         Input::Continue => draft.continue_or_expire(),

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::{Draft, Refusal};
-use crate::{Budget, Ending, Event, Settings, Text, TurnId, UserMessage};
+use crate::{Budget, Ending, Event, Guidance, Settings, Text, TurnId, UserMessage};
 
 impl Draft<'_> {
     pub(super) fn review(
         &mut self,
         id: TurnId,
-        (subject, message): (Text, Arc<UserMessage>),
+        (subject, message, guidance): (Text, Arc<UserMessage>, Guidance),
         settings: Settings,
         budget: Budget,
     ) -> Result<(), Refusal> {
@@ -20,6 +20,7 @@ impl Draft<'_> {
         self.start_turn(id, None, budget);
         self.emit_item(|item| Event::ReviewStarted { item, subject });
         self.set_reviewing(true);
+        self.guide(guidance);
         self.emit_in_turn(Event::UserSaid(message));
         self.advance();
         Ok(())

@@ -25,6 +25,7 @@ pub enum Input {
     Prompt {
         turn: TurnId,
         message: Arc<UserMessage>,
+        guidance: crate::Guidance,
         output_schema: Option<Json>,
         settings: Settings,
         /// For a turn that this starts.
@@ -35,6 +36,7 @@ pub enum Input {
         turn: TurnId,
         subject: Text,
         message: Arc<UserMessage>,
+        guidance: crate::Guidance,
         settings: Settings,
         budget: Budget,
     },
@@ -61,6 +63,7 @@ pub enum Input {
     Steer {
         expected: String,
         message: Arc<UserMessage>,
+        guidance: crate::Guidance,
     },
     /// `partial` is what clients have seen of the response in flight.
     Stop {

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Draft, Effect, Progress, Refusal, Streamed, expect_turn};
 use crate::{
-    BYTES_PER_TOKEN, Budget, Ending, ErrorKind, Event, Json, Meter, Millis, Outcome, Output, Phase, Settings, Stage,
-    StopReason, TurnError, TurnId, UserMessage,
+    BYTES_PER_TOKEN, Budget, Ending, ErrorKind, Event, Guidance, Json, Meter, Millis, Outcome, Output, Phase, Settings,
+    Stage, StopReason, TurnError, TurnId, UserMessage,
 };
 
 const MAX_QUEUED_INPUT: usize = 256;
@@ -14,7 +14,7 @@ impl Draft<'_> {
     pub(super) fn prompt(
         &mut self,
         id: TurnId,
-        message: Arc<UserMessage>,
+        (message, guidance): (Arc<UserMessage>, Guidance),
         (output_schema, budget): (Option<Json>, Budget),
         settings: Settings,
     ) -> Result<(), Refusal> {
@@ -23,9 +23,10 @@ impl Draft<'_> {
             if output_schema.is_some() && output_schema != turn.output_schema {
                 return Err(Refusal::InUse("output schema"));
             }
-            return self.queue(message);
+            return self.queue(message, guidance);
         }
         self.start_turn(id, output_schema, budget);
+        self.guide(guidance);
         self.emit_in_turn(Event::UserSaid(message));
         self.advance();
         Ok(())
@@ -47,19 +48,32 @@ impl Draft<'_> {
         }
     }
 
-    pub(super) fn steer(&mut self, expected: &str, message: Arc<UserMessage>) -> Result<(), Refusal> {
+    pub(super) fn steer(
+        &mut self,
+        expected: &str,
+        message: Arc<UserMessage>,
+        guidance: Guidance,
+    ) -> Result<(), Refusal> {
         self.expire();
         expect_turn(self.state(), expected, "steer")?;
-        self.queue(message)
+        self.queue(message, guidance)
     }
 
-    fn queue(&mut self, message: Arc<UserMessage>) -> Result<(), Refusal> {
+    fn queue(&mut self, message: Arc<UserMessage>, guidance: Guidance) -> Result<(), Refusal> {
         if self.state().turn.as_ref().is_some_and(|turn| turn.queued_input.len() >= MAX_QUEUED_INPUT) {
             return Err(Refusal::TooMuchInput(MAX_QUEUED_INPUT));
         }
+        self.guide(guidance);
         self.emit_in_turn(Event::InputQueued(message));
         self.unpark();
         Ok(())
+    }
+
+    /// Within the turn, so that reverting the turn takes its news back too.
+    pub(super) fn guide(&mut self, guidance: Guidance) {
+        for (topic, guide) in guidance.news(&self.state().guides) {
+            self.emit_in_turn(Event::Informed { topic, guide });
+        }
     }
 
     pub(super) fn model_output(&mut self, outputs: Vec<Streamed>, progress: Progress) {

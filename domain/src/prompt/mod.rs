@@ -1,6 +1,7 @@
 //! Every word that Rookery itself says to a model.
 
 mod agents;
+mod guidance;
 mod modes;
 mod tools;
 
@@ -10,6 +11,7 @@ use std::{
 };
 
 pub use agents::FOR_SUB_AGENT;
+pub use guidance::*;
 pub use modes::*;
 pub use tools::{is_built_in, tools};
 

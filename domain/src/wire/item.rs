@@ -67,22 +67,25 @@ fn started((id, body): (ItemId, ItemBody), at: Millis) -> ThreadItem {
 }
 
 fn user_message(message: &UserMessage) -> (ItemId, ItemBody) {
-    let input = |part: &Part| match part.clone() {
-        Part::Text { text, spans } => {
-            let element = |span: crate::Span| TextElement {
-                byte_range: ByteRange { start: span.start, end: span.end },
-                placeholder: span.placeholder,
-            };
-            UserInput::Text { text, text_elements: spans.into_iter().map(element).collect() }
-        }
-        Part::Image { path: Some(path), detail, .. } => {
-            UserInput::LocalImage { path, detail: named(detail.as_deref()) }
-        }
-        Part::Image { url, path: None, detail } => UserInput::Image { url, detail: named(detail.as_deref()) },
-        Part::Skill { name, path } => UserInput::Skill { name, path },
-        Part::Mention { name, path } => UserInput::Mention { name, path },
+    let input = |part: &Part| {
+        Some(match part.clone() {
+            Part::Text { text, spans } => {
+                let element = |span: crate::Span| TextElement {
+                    byte_range: ByteRange { start: span.start, end: span.end },
+                    placeholder: span.placeholder,
+                };
+                UserInput::Text { text, text_elements: spans.into_iter().map(element).collect() }
+            }
+            Part::Image { path: Some(path), detail, .. } => {
+                UserInput::LocalImage { path, detail: named(detail.as_deref()) }
+            }
+            Part::Image { url, path: None, detail } => UserInput::Image { url, detail: named(detail.as_deref()) },
+            Part::Skill { name, path } => UserInput::Skill { name, path },
+            Part::Mention { name, path } => UserInput::Mention { name, path },
+            Part::SkillText(_) => return None,
+        })
     };
-    let content = message.parts.iter().map(input).collect();
+    let content = message.parts.iter().filter_map(input).collect();
     (message.id, ItemBody::UserMessage { client_id: message.client_id.clone(), content })
 }
 

@@ -46,7 +46,7 @@ pub(super) async fn requirements(call: Call, _: ConfigRequirementsReadParams) ->
     .await
 }
 
-async fn answer<T: Serialize>(
+pub(super) async fn answer<T: Serialize>(
     call: Call,
     work: impl FnOnce(&Session) -> Result<T, rpc::Error> + Send + 'static,
 ) -> Handled {

@@ -3,16 +3,19 @@
 
 use std::sync::Arc;
 
-use rookery_domain::{ItemId, Part, Span, UserMessage, wire};
-use rookery_protocol::{TextElement, UserInput, rpc};
+use rookery_domain::{Context, ItemId, Part, Span, UserMessage, prompt, wire};
+use rookery_protocol::{AdditionalContext, ContextEntry, ContextKind, TextElement, UserInput, rpc};
 use rookery_tools::images::{checked_data_url, data_url};
 
+use super::short;
 use crate::connection::Session;
 
 const MAX_PARTS: usize = 1024;
 const MAX_TEXT_BYTES: usize = 16 << 20;
 /// As `data:` URLs, which are a third larger than their files.
 const MAX_IMAGE_BYTES: usize = 96 << 20;
+const MAX_CONTEXT_ENTRIES: usize = 64;
+const MAX_CONTEXT_BYTES: usize = 1 << 20;
 
 pub async fn message(
     session: &Session,
@@ -29,7 +32,7 @@ pub async fn message(
     for input in input {
         let part = part(session, input).await?;
         match &part {
-            Part::Text { text, .. } => text_bytes += text.len(),
+            Part::Text { text, .. } | Part::SkillText(text) => text_bytes += text.len(),
             Part::Image { url, .. } => image_bytes += url.len(),
             Part::Skill { name, path } | Part::Mention { name, path } => text_bytes += name.len() + path.len(),
         }
@@ -41,6 +44,28 @@ pub async fn message(
         parts.push(part);
     }
     Ok(Arc::new(UserMessage { id: ItemId::generate(), client_id: client_id.filter(|id| !id.is_empty()), parts }))
+}
+
+/// A blank entry counts as not given.
+pub fn context(entries: AdditionalContext) -> Result<Context, rpc::Error> {
+    if entries.len() > MAX_CONTEXT_ENTRIES
+        || entries.values().map(|it| it.value.len()).sum::<usize>() > MAX_CONTEXT_BYTES
+    {
+        return Err(rpc::Error::invalid(format!(
+            "`additionalContext` may have {MAX_CONTEXT_ENTRIES} entries and {} MiB of text at most",
+            MAX_CONTEXT_BYTES >> 20
+        )));
+    }
+    let guide = |(key, ContextEntry { kind, value, name })| {
+        let key = short("a key of additionalContext", Some(key))?.unwrap_or_default();
+        let name = short("name", name.filter(|name| !name.trim().is_empty()))?;
+        let guide = match kind {
+            ContextKind::Application => prompt::app_context(&key, &value),
+            ContextKind::Untrusted => prompt::untrusted_context(name.as_ref().unwrap_or(&key), &value),
+        };
+        Ok((key, guide))
+    };
+    entries.into_iter().filter(|(_, entry)| !entry.value.trim().is_empty()).map(guide).collect()
 }
 
 async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {

@@ -6,24 +6,30 @@ mod comparisons;
 mod config;
 #[cfg(all(feature = "faults", debug_assertions))]
 mod fault;
+mod file_search;
+mod fs;
 mod input;
 mod lists;
 mod models;
 mod overrides;
 mod search;
 mod server;
+mod skills;
 mod store;
 mod threads;
 mod turns;
 
 use std::sync::Arc;
 
+pub use file_search::FileSearches;
+pub use fs::Files;
 use rookery_actors::{Agents, Command, Peer, Reply};
 use rookery_domain::ThreadId;
 use rookery_protocol::{self as protocol, Request, rpc};
 pub use search::Searches;
 use serde::Serialize;
 use serde_json::value::RawValue;
+pub use skills::ListedSkills;
 pub use store::Transfers;
 
 use crate::connection::Session;
@@ -92,6 +98,23 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ConfigValueWriteParams => config::write_value,
         ConfigBatchWriteParams => config::write_batch,
         ConfigRequirementsReadParams => config::requirements,
+        SkillsListParams => skills::list,
+        SkillsConfigWriteParams => skills::write_config,
+        SkillsExtraRootsParams => skills::set_extra_roots,
+        FsReadFileParams => fs::read_file,
+        FsWriteFileParams => fs::write_file,
+        FsCreateDirectoryParams => fs::create_directory,
+        FsCreateUniqueDirectoryParams => fs::create_unique_directory,
+        FsGetMetadataParams => fs::metadata,
+        FsReadDirectoryParams => fs::read_directory,
+        FsRemoveParams => fs::remove,
+        FsCopyParams => fs::copy,
+        FsWatchParams => fs::watch,
+        FsUnwatchParams => fs::unwatch,
+        FileSearchParams => file_search::search,
+        FileSearchStartParams => file_search::start,
+        FileSearchUpdateParams => file_search::update,
+        FileSearchStopParams => file_search::stop,
         ComparisonStartParams => comparisons::start,
         ComparisonReadParams => comparisons::read,
         ComparisonListParams => comparisons::list,

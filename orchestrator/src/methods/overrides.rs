@@ -11,7 +11,6 @@ use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine:
 use rookery_protocol::{
     CollaborationMode, Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
 };
-use serde_json::Value;
 
 use super::{choice, short};
 use crate::connection::{ConfigMap, Session};
@@ -153,8 +152,6 @@ fn check_unserved(session: &Session, unserved: &Unserved) -> Result<(), rpc::Err
     if unserved.environments.as_ref().is_some_and(Vec::is_empty) {
         return Err(rpc::Error::invalid("`environments: []` is not served: an agent always has its tools"));
     }
-    let has_context = |context: &Value| context.as_object().is_none_or(|entries| !entries.is_empty());
-    warn_of(session, "additionalContext", unserved.additional_context.as_ref().is_some_and(has_context));
     warn_of(session, "runtimeWorkspaceRoots", unserved.runtime_workspace_roots.as_ref().is_some_and(|it| it.len() > 1));
     Ok(())
 }

@@ -21,7 +21,7 @@ pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
     let settings = choice::for_new_thread(&call.session, &config, cwd, change).await?;
     check_folder(&settings.cwd)?;
     let made = call.agents().create(ThreadId::generate(), (origin, settings, prompts), &config, ephemeral).await?;
-    call.open_new(made, map, Open { budget, ..Open::default() })
+    call.open_new(made, map, Open { budget, config: Some(config), ..Open::default() })
 }
 
 pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
@@ -40,9 +40,10 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
     if include_turns {
         call.session.wait_for_room(&call.reply).await;
     }
-    let isolate_with = (params.workspace == Some(ForkWorkspace::Isolated)).then(|| (config, call.reply.clone()));
+    let isolate_with =
+        (params.workspace == Some(ForkWorkspace::Isolated)).then(|| (config.clone(), call.reply.clone()));
     let made = call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral, isolate_with }).await?;
-    call.open_new(made, map, Open { include_turns, budget, ..Open::default() })
+    call.open_new(made, map, Open { include_turns, budget, config: Some(config), ..Open::default() })
 }
 
 pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
@@ -60,6 +61,7 @@ pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
         after_seq: params.after_seq.map(Seq),
         budget,
         notes: Vec::new(),
+        config: Some(config.clone()),
         continue_with: params.continue_turn.unwrap_or(true).then_some(config),
     };
     call.submit(params.thread_id, Command::Open(Box::new(open)))

@@ -20,6 +20,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
         budget: params.overrides.budget.map(Into::into),
         change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
+        context: params.additional_context.map(input::context).transpose()?,
         steers: None,
         reviews: None,
         output_schema: params.output_schema.as_ref().map(Json::from),
@@ -32,6 +33,7 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
     let prompt = Prompt {
         config: call.session.config(call.session.thread_config(params.thread_id).as_ref())?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
+        context: params.additional_context.map(input::context).transpose()?,
         steers: Some(params.expected_turn_id),
         reviews: None,
         change: SettingsChange::default(),

@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io,
+    path::Path,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -46,6 +47,11 @@ impl Kind {
 impl Status {
     pub fn of(file: &File) -> io::Result<Self> {
         Ok(Self::from_raw(&rustix::fs::fstat(file)?))
+    }
+
+    /// Follows symlinks.
+    pub fn at(path: &Path) -> io::Result<Self> {
+        Ok(Self::from_raw(&rustix::fs::stat(path)?))
     }
 
     pub fn changed_at(&self) -> SystemTime {

@@ -187,6 +187,7 @@ impl Rig {
         let message = Arc::new(UserMessage { id: self.id(ItemId::from_bytes), client_id, parts });
         let settings = Settings::clone(&state.settings);
         Input::Prompt {
+            guidance: <_>::default(),
             turn: self.id(TurnId::from_bytes),
             message,
             output_schema: None,

@@ -35,6 +35,16 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     within_patience(what, poll).await;
 }
 
+pub fn make_fifo(path: &std::path::Path) {
+    rustix::fs::mkfifoat(rustix::fs::CWD, path, rustix::fs::Mode::RWXU).unwrap();
+}
+
+#[track_caller]
+pub fn assert_lacks(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(!text.contains(part), "{part:?} is in: {text}");
+}
+
 #[track_caller]
 pub fn assert_has(text: impl ToString, part: &str) {
     let text = text.to_string();

@@ -163,6 +163,13 @@ impl World {
         notes.map(|note| note["content"][0]["text"].as_str().unwrap().to_owned()).collect()
     }
 
+    /// All the text in the newest request's input, without JSON's escapes.
+    pub fn sent_text(&self) -> String {
+        let contents = column(&self.last_request()["input"], "/content");
+        let texts = contents.iter().filter(|content| content.is_array()).flat_map(|content| column(content, "/text"));
+        texts.filter_map(|text| text.as_str().map(str::to_owned)).collect::<Vec<_>>().join("\n")
+    }
+
     /// A command that leaves its session, prints a line and waits.
     pub fn endless_command(&self) -> Step {
         Step::sh(format!("setsid sh -c 'echo started; sleep 600; :' {:?} & wait", self.endless_marker()))

@@ -28,8 +28,10 @@ use std::{
 use error::IoContext;
 pub use error::{Result, WorkspaceError};
 pub use folder::Folder;
+pub(crate) use git::{UserPaths, exclude_files, read_git_settings};
 pub use merge::Merge;
 use rookery_domain::{Checkpoint, Environment, FileSpan, FileStat, ThreadId};
+pub(crate) use scan::{settling_time, stamp};
 use shared::Shared;
 
 /// One for each home.

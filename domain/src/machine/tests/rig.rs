@@ -107,7 +107,11 @@ impl Rig {
     }
 
     pub fn steer(&mut self, text: &str) {
-        self.send(Input::Steer { expected: self.turn().id.to_string(), message: message(text) });
+        self.send(Input::Steer {
+            expected: self.turn().id.to_string(),
+            message: message(text),
+            guidance: <_>::default(),
+        });
     }
 
     /// Finishes the model's response with these outputs.
@@ -296,6 +300,7 @@ pub fn message(text: &str) -> Arc<UserMessage> {
 
 pub fn prompt(text: &str, settings: Settings) -> Input {
     Input::Prompt {
+        guidance: <_>::default(),
         turn: TurnId::from_bytes(fresh_id()),
         message: message(text),
         output_schema: None,

@@ -53,7 +53,8 @@ fn steering_during_the_final_answer_gets_an_answer_too() {
 
 #[test]
 fn steering_needs_the_running_turn_and_room_in_its_queue() {
-    let steer = |expected: &str| Input::Steer { expected: expected.into(), message: message("more") };
+    let steer =
+        |expected: &str| Input::Steer { expected: expected.into(), message: message("more"), guidance: <_>::default() };
     let mut rig = Rig::new(usual());
     assert_eq!(rig.try_send(steer("x")), Err(Refusal::NoActiveTurn("steer")));
     rig.prompt("go");

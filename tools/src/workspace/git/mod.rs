@@ -49,6 +49,17 @@ impl Repository {
     }
 }
 
+/// The user's ignore file and the repository's own, for the work tree at `root`. They need not exist.
+pub fn exclude_files(root: &Path, user: &UserPaths) -> Vec<PathBuf> {
+    let repository = Repository::at(root);
+    let global = config::Config::load(user, repository.as_ref()).global_ignore_file(user, root);
+    global.into_iter().chain(repository.map(|repository| repository.common.join("info/exclude"))).collect()
+}
+
+pub fn read_git_settings(path: &Path) -> Option<Vec<u8>> {
+    read(path, MAX_SETTINGS_BYTES)
+}
+
 /// Some file systems would take any case of the name for git's folder.
 pub fn is_git_name(name: &OsStr) -> bool {
     name.eq_ignore_ascii_case(GIT)

@@ -41,6 +41,7 @@ pub struct Census {
     pub restarts: u64,
     pub threads: Vec<ThreadNode>,
     pub comparisons: Vec<ComparisonNode>,
+    pub mcp_servers: Vec<rookery_protocol::McpServerNode>,
 }
 
 impl Agents {
@@ -156,6 +157,7 @@ impl Agents {
             restarts,
             threads,
             comparisons: self.services.comparisons.nodes(),
+            mcp_servers: self.services.mcp.nodes(),
         }
     }
 

@@ -5,6 +5,7 @@
 //! ├── thread       decides, commits, notifies, and then starts the effects
 //! │   ├── model call
 //! │   └── tool execution, one actor each
+//! ├── MCP server   started on first use, shared by threads, restarted after a crash
 //! └── comparison   its variants are threads like any other
 //!     └── the preparing, awaiting or checking of a variant
 //! ```
@@ -21,6 +22,7 @@ mod folders;
 mod gc;
 mod heartbeat;
 mod loaded;
+mod mcp;
 mod outbox;
 mod peer;
 mod purse;
@@ -40,6 +42,7 @@ pub use agents::{Agents, Census};
 pub use branching::Cut;
 pub use comparison::{Compare, ComparisonCommand};
 pub use creating::{Fork, Made};
+pub use mcp::{FIRST_TURN_PATIENCE, Lease, McpServer};
 pub use outbox::Outbox;
 pub use peer::Peer;
 pub use questions::Questions;

@@ -32,6 +32,7 @@ pub struct Services {
     pub transcripts: Transcripts,
     pub registry: Registry,
     pub comparisons: Comparisons,
+    pub mcp: crate::mcp::McpServers,
     pub activity: Arc<Activity>,
     pub lanes: Lanes,
     pub supervisor: OnceLock<ActorRef<Start>>,
@@ -43,6 +44,7 @@ pub struct Services {
 impl Services {
     pub fn new(store: Store, tools: Tools, heartbeat: Heartbeat) -> Self {
         Self {
+            mcp: crate::mcp::McpServers::new(tools.home()),
             store,
             tools,
             heartbeat,

@@ -1,4 +1,4 @@
-//! Starts threads and comparisons, restarts each with a budget of its own, and quarantines one that keeps failing.
+//! Starts threads, comparisons and MCP servers, and restarts each with a budget of its own.
 
 use std::{
     collections::HashMap,
@@ -12,12 +12,13 @@ use rookery_protocol::{ThreadHealth, ThreadStatus, rpc};
 use crate::{
     comparison::{ComparisonActor, Live},
     loaded::Loaded,
+    mcp::{self, ServerActor},
     services::Services,
     thread::ThreadActor,
 };
 
 /// The wait before each restart. The failure after the last, with no turn ended since the first, quarantines.
-const BACKOFF_MS: [u64; 4] = [10, 50, 250, 1000];
+pub const BACKOFF_MS: [u64; 4] = [10, 50, 250, 1000];
 
 pub struct Supervisor(pub Arc<Services>);
 
@@ -26,6 +27,7 @@ pub enum Start {
     Thread(Arc<Loaded>),
     /// With how often it has failed.
     Comparison(Arc<Live>, usize),
+    McpServer(Arc<mcp::Server>, mcp::Life),
 }
 
 impl Actor for Supervisor {
@@ -47,6 +49,10 @@ impl Actor for Supervisor {
         let actor = match &start {
             Start::Thread(loaded) => {
                 Actor::spawn_linked(None, ThreadActor { services, loaded: loaded.clone() }, (), me).await?.0.get_id()
+            }
+            Start::McpServer(server, life) => {
+                let actor = ServerActor { services, server: server.clone(), life: *life };
+                Actor::spawn_linked(None, actor, (), me).await?.0.get_id()
             }
             Start::Comparison(live, _) => {
                 Actor::spawn_linked(None, ComparisonActor { services, live: live.clone() }, (), me).await?.0.get_id()
@@ -72,6 +78,11 @@ impl Actor for Supervisor {
                 loaded.life.lock().actor = None;
                 if let Some(wait) = failure.and_then(|cause| self.failed(&loaded, cause)) {
                     myself.send_after(wait, || Start::Thread(loaded));
+                }
+            }
+            (Some(Start::McpServer(server, life)), Some(cause)) => {
+                if let Some((wait, life)) = server.crashed(life, cause) {
+                    myself.send_after(wait, move || Start::McpServer(server, life));
                 }
             }
             (Some(Start::Comparison(live, failures)), Some(cause)) => {

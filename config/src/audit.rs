@@ -85,7 +85,8 @@ fn read(node: &Node, asked: &Asked, stack: &Stack) -> Result<(), ConfigError> {
     let config = Config::read(&all, &Lookup::root(&Node::empty()), stack)?;
     // Some of a provider's values fail only once it is used. One that is missing may come from another layer.
     let defined = node.at(&["model_providers"]).into_iter().flat_map(Node::entries).map(|(id, _)| id.as_str());
-    let mut errors = defined.chain(["openai"]).filter_map(|id| config.access(id).err());
+    let servers = config.mcp_servers.iter().filter_map(|entry| entry.server.as_ref().err().cloned());
+    let mut errors = defined.chain(["openai"]).filter_map(|id| config.access(id).err()).chain(servers);
     errors.find(|error| faulty_path(error).is_some_and(|path| node.at(&path).is_some())).map_or(Ok(()), Err)
 }
 

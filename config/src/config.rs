@@ -39,6 +39,7 @@ pub struct Config {
     /// What clients are told to use in plan mode.
     pub plan_effort: Option<String>,
     pub(crate) library: Arc<rookery_domain::Library>,
+    pub mcp_servers: Vec<crate::McpEntry>,
     connection: Arc<Connection>,
     credentials: Credentials,
     defaults: ThreadDefaults,
@@ -209,6 +210,7 @@ impl Config {
             review_model: all.get("review_model").text()?,
             plan_effort: all.get("plan_mode_reasoning_effort").text()?,
             library: Arc::new(crate::library::read(all, connection)?),
+            mcp_servers: crate::mcp::read_all(all, connection)?,
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },
@@ -229,6 +231,7 @@ impl Config {
 
     fn provider_keys(&self) -> ProviderKeys<'_> {
         let names = self.providers.values().flat_map(Provider::secret_variables);
+        let names = names.chain(self.mcp_servers.iter().filter_map(|entry| entry.token_variable.as_deref()));
         let stored = self.credentials.secrets();
         ProviderKeys::new(&self.connection, names, self.providers.values().flat_map(Provider::secrets).chain(stored))
     }

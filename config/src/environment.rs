@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 
 use crate::{ConfigError, connection::Connection, lookup::Lookup};
 
-const CORE_VARIABLES: &[&str] =
+pub const CORE_VARIABLES: &[&str] =
     &["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TEMP", "TMP", "TMPDIR", "USER"];
 
 const DEFAULT_EXCLUDES: &[&str] = &["*KEY*", "*SECRET*", "*TOKEN*"];

@@ -31,6 +31,7 @@ const OPEN_KEYS: &[&str] = &[
     "developer_instructions",
     "features",
     "instructions",
+    "mcp_servers",
     "model",
     "model_auto_compact_token_limit",
     "model_context_window",

@@ -68,7 +68,7 @@ fn holds_placeholder(value: &Value) -> bool {
 
 fn is_secret(path: &[&str], text: &str) -> bool {
     match path {
-        [.., "env_key"] | [.., "env_http_headers", _] => may_be_a_pasted_key(text),
+        [.., "env_key" | "bearer_token_env_var"] | [.., "env_http_headers", _] => may_be_a_pasted_key(text),
         [.., table, name] if SECRET_TABLES.contains(table) => !PUBLIC_ENTRIES.contains(&&*name.to_lowercase()),
         [.., "shell_environment_policy", "filters", _] => false,
         [.., "shell_environment_policy", "set", name] => name.split('_').any(names_secret),

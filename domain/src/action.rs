@@ -102,7 +102,7 @@ pub enum Outcome {
     Patched,
     Delegated(Vec<AgentReport>),
     Returned(Returned),
-    /// It could not be done, and changed nothing.
+    /// It could not be done, and changed nothing unless the reason says so.
     Failed(String),
     /// The user or the policy said no.
     Declined(String),

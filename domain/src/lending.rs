@@ -5,7 +5,12 @@ use std::{collections::HashSet, sync::Arc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::{Json, KEPT_OUTPUT_BYTES, Text, ToolCall, ToolSpec, action::arguments, prompt};
+use crate::{
+    Json, KEPT_OUTPUT_BYTES, Text, ToolCall, ToolSpec,
+    action::arguments,
+    mcp::{Consent, Role},
+    prompt,
+};
 
 /// What every provider takes.
 const MAX_NAME_BYTES: usize = 64;
@@ -26,6 +31,8 @@ pub struct LentTool {
     pub address: Address,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub read_only: bool,
+    #[serde(default, skip_serializing_if = "Consent::is_default")]
+    pub consent: Consent,
 }
 
 /// What a lender calls its tool.
@@ -42,6 +49,8 @@ pub struct LentCall {
     pub lender: Lender,
     pub address: Address,
     pub read_only: bool,
+    #[serde(default, skip_serializing_if = "Consent::is_default")]
+    pub consent: Consent,
     /// Always an object.
     pub arguments: Json,
 }
@@ -60,6 +69,10 @@ pub enum Piece {
     Text(Text),
     /// A URL that providers are known to take, since it stays in every later request.
     Image(Text),
+    Data {
+        role: Role,
+        json: Text,
+    },
 }
 
 impl Returned {
@@ -68,7 +81,11 @@ impl Returned {
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &Text> {
-        self.pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(text) } else { None })
+        self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Text(text) => Some(text),
+            Piece::Data { role, json } => role.is_for_model().then_some(json),
+            Piece::Image(_) => None,
+        })
     }
 
     pub fn images(&self) -> impl Iterator<Item = &Text> {
@@ -96,7 +113,7 @@ impl LentCall {
         let given: Map<String, Value> =
             if call.input.trim().is_empty() { Map::new() } else { arguments(&call.name, &call.input)? };
         let arguments = Json::from(&Value::Object(given));
-        Ok(Self { lender, address: tool.address.clone(), read_only: tool.read_only, arguments })
+        Ok(Self { lender, address: tool.address.clone(), read_only: tool.read_only, consent: tool.consent, arguments })
     }
 }
 

@@ -19,6 +19,7 @@ mod guidance;
 mod lending;
 mod login;
 pub mod machine;
+pub mod mcp;
 mod mode;
 mod planning;
 pub mod policy;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Approval, Command, Lender, LentCall, Reviewer, Settings};
+use crate::{Action, Approval, Command, Lender, LentCall, Reviewer, Settings, mcp::Consent};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Verdict {
@@ -34,9 +34,17 @@ pub enum Answer {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Grant {
-    Command { digest: String, confined: bool },
-    Prefix { words: Vec<String>, confined: bool },
+    Command {
+        digest: String,
+        confined: bool,
+    },
+    Prefix {
+        words: Vec<String>,
+        confined: bool,
+    },
     Files(Vec<PathBuf>),
+    /// An MCP server's, with any arguments.
+    Tool(crate::Address),
 }
 
 pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox: bool) -> Verdict {
@@ -47,8 +55,10 @@ pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox
         Action::Lent(LentCall { lender: Lender::Client, .. }) | Action::Inquiry(_) | Action::ViewImage(_) => {
             return Verdict::Run { confined: true };
         }
+        Action::Lent(call) if call.is_waved_through(settings) => return Verdict::Run { confined: true },
+        Action::Lent(LentCall { consent: Consent::ForAll, .. }) => Some("the server's settings say so"),
         _ if !settings.sandbox.confines() => None,
-        Action::Lent(call) => (!call.read_only).then_some("it may change things outside the sandbox"),
+        Action::Lent(_) => Some("it may change things outside the sandbox"),
         Action::Command(_) if !can_sandbox => Some("this machine has no sandbox to run it in"),
         Action::Command(command) => command.escalation.as_ref().map(|_| "it asks to leave the sandbox"),
         Action::Patch(plan) => (!plan.within_sandbox).then_some("it writes where the sandbox does not allow"),
@@ -63,11 +73,20 @@ pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox
         |why: &str| Verdict::Refuse(format!("This needs approval because {need}, and {why}. Nothing was done."));
     match (settings.approval, settings.reviewer) {
         (Approval::Never, _) => refuse("the approval policy is `never`"),
-        (Approval::Granular(kinds), _) if !kinds.sandbox_approval => refuse("the user has switched such approvals off"),
+        (approval @ Approval::Granular(_), _) if is_switched_off(action, approval) => {
+            refuse("the user has switched such approvals off")
+        }
         // A client that asks for automatic review may accept whatever reaches it.
         (_, Reviewer::Automatic) => refuse("this server has no automatic reviewer"),
         _ if is_granted(action, confined, grants) => Verdict::Run { confined },
         _ => Verdict::Ask { confined },
+    }
+}
+
+fn is_switched_off(action: &Action, approval: Approval) -> bool {
+    match action {
+        Action::Lent(_) => !crate::mcp::may_elicit(approval),
+        _ => matches!(approval, Approval::Granular(kinds) if !kinds.sandbox_approval),
     }
 }
 
@@ -77,6 +96,7 @@ pub fn grant(action: &Action, confined: bool, answer: Answer) -> Option<Grant> {
         (Action::Command(command), Answer::Always) => Some(Grant::Command { digest: digest(command), confined }),
         (Action::Command(_), Answer::Prefix(words)) if !words.is_empty() => Some(Grant::Prefix { words, confined }),
         (Action::Patch(plan), Answer::Always) => Some(Grant::Files(plan.targets.clone())),
+        (Action::Lent(call), Answer::Always) => Some(Grant::Tool(call.address.clone())),
         _ => None,
     }
 }
@@ -95,9 +115,10 @@ fn is_granted(action: &Action, confined: bool, grants: &[Grant]) -> bool {
         Action::Command(command) => grants.iter().any(|grant| match grant {
             Grant::Command { digest: granted, confined: only } => (confined || !only) && *granted == digest(command),
             Grant::Prefix { words, confined: only } => (confined || !only) && has_prefix(command, words),
-            Grant::Files(_) => false,
+            Grant::Files(_) | Grant::Tool(_) => false,
         }),
-        Action::Delegation(_) | Action::Lent(_) | Action::Inquiry(_) | Action::ViewImage(_) => false,
+        Action::Lent(call) => grants.contains(&Grant::Tool(call.address.clone())),
+        Action::Delegation(_) | Action::Inquiry(_) | Action::ViewImage(_) => false,
         Action::Patch(plan) => plan
             .targets
             .iter()

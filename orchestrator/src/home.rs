@@ -33,9 +33,11 @@ impl Home {
     pub fn for_tools(&self) -> HostPaths {
         let journals = self.own("patches");
         let credentials = ["config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));
-        let own = [self.store(), self.logs(), self.host(), self.own("checkpoints"), journals.clone()];
+        let mcp_cache = self.own("mcp");
+        let own =
+            [mcp_cache.clone(), self.store(), self.logs(), self.host(), self.own("checkpoints"), journals.clone()];
         let secrets = CredentialFiles::in_home(&self.0).paths().into_iter().chain(credentials).chain(own).collect();
-        HostPaths { home: self.0.clone(), secrets, journals, workspaces: self.0.join("rookery") }
+        HostPaths { home: self.0.clone(), secrets, journals, mcp_cache, workspaces: self.0.join("rookery") }
     }
 
     fn own(&self, name: &str) -> PathBuf {

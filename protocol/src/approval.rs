@@ -14,6 +14,8 @@ pub enum ServerRequest {
     CommandApproval(CommandApprovalParams),
     #[serde(rename = "item/fileChange/requestApproval")]
     FileChangeApproval(FileChangeApprovalParams),
+    #[serde(rename = "mcpServer/elicitation/request")]
+    McpElicitation(crate::McpElicitationParams),
     #[serde(rename = "item/tool/call")]
     DynamicToolCall(crate::DynamicToolCallParams),
     #[serde(rename = "item/tool/requestUserInput")]

@@ -36,6 +36,7 @@ pub enum ItemBody {
         status: ToolStatus,
     },
     CollabAgentToolCall(CollabAgentToolCall),
+    McpToolCall(Box<crate::McpToolCall>),
     DynamicToolCall(crate::DynamicToolCall),
     Plan {
         text: Text,

@@ -27,6 +27,8 @@ pub struct ServerStatusResponse {
     pub threads: Vec<ThreadNode>,
     #[serde(default)]
     pub comparisons: Vec<ComparisonNode>,
+    #[serde(default)]
+    pub mcp_servers: Vec<crate::McpServerNode>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +108,6 @@ pub enum ChildKind {
     Patch,
     Checkpoint,
     Delegation,
-    /// A wait for the client, or any small step of a call.
+    /// A call to the client or an MCP server, or any small step of a call.
     Tool,
 }

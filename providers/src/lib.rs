@@ -33,11 +33,11 @@ mod wire;
 use std::sync::Arc;
 
 pub use allowance::{Allowance, PlanWindow, Window};
-pub use auth::{DeviceCode, SignIn, revoke};
+pub use auth::{Callback, DeviceCode, SignIn, revoke};
 pub use discovery::{Freshness, ListedModel, Listing};
 pub use failure::Failure;
 pub use form::Form;
-pub use http::{Fetch, Fetched};
+pub use http::{Fetch, Fetched, way_out};
 pub use models::{KnownModel, known_model, known_models};
 use rookery_domain::{Endpoint, Json, Settings, ThreadId, WebSearch};
 pub use stream::{ModelStream, StreamEvent};

@@ -60,7 +60,7 @@ async fn ignored_keys_are_warnings_with_their_likely_meaning() {
         ("warning", "config.toml:8: `mcp_servers.m.model`", "above the first [table]"),
         ("warning", "-c aproval_policy", "`approval_policy`?"),
         ("warning", "not trusted", "trust_level"),
-        ("ok", "have no effect here: mcp_servers, notify", ""),
+        ("ok", "have no effect here: notify", ""),
     ] {
         assert_finds(&report["configuration"], verdict, message, fix);
     }

@@ -27,6 +27,7 @@ mod joining;
 mod kit;
 mod limits;
 mod lists;
+mod mcp;
 mod one_host;
 mod planning;
 mod projects;

@@ -6,6 +6,7 @@ pub mod file_search;
 pub mod files;
 pub mod guidance;
 pub mod images;
+pub mod mcp;
 mod output;
 pub mod patch;
 mod shell;
@@ -44,6 +45,8 @@ pub struct HostPaths {
     pub journals: PathBuf,
     /// What holds the checkpoints and the isolated folders.
     pub workspaces: PathBuf,
+    /// What holds the tool lists of MCP servers.
+    pub mcp_cache: PathBuf,
 }
 
 impl Tools {
@@ -62,6 +65,10 @@ impl Tools {
             commands: Semaphore::new(MAX_RUNNING_COMMANDS),
             paths,
         }
+    }
+
+    pub fn home(&self) -> &std::path::Path {
+        &self.paths.home
     }
 
     pub fn sandbox(&self) -> Sandbox {

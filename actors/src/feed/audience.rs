@@ -28,7 +28,7 @@ pub fn concerns_guests(notification: &Notification) -> bool {
         Notification::ItemCompleted(completed) => &completed.item,
         other => return matches!(other, Notification::Warning(_)),
     };
-    matches!(item.body, ItemBody::CommandExecution(_) | ItemBody::FileChange { .. })
+    matches!(item.body, ItemBody::CommandExecution(_) | ItemBody::FileChange { .. } | ItemBody::McpToolCall(_))
 }
 
 impl Audience {

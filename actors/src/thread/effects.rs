@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
-    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Outcome, SettingsChange, Text, TurnError,
+    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Lender, Outcome, SettingsChange, Text, TurnError,
     machine::{Edit, Effect, Input},
     patch_text, wire,
 };
@@ -19,8 +19,8 @@ use crate::{
     loaded::Runner,
     transcripts::Wanted,
     work::{
-        Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, Job, LookingUp, ModelCall,
-        PatchPlanning, PatchRun,
+        Borrowing, Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, Job, LookingUp,
+        McpCall, ModelCall, PatchPlanning, PatchRun,
     },
 };
 
@@ -43,6 +43,7 @@ impl Thread {
     pub(super) async fn start_effect(&mut self, effect: Effect) -> Result<(), Fault> {
         match effect {
             Effect::StopWork => self.stop_children(),
+            Effect::CallModel { attempt, .. } if self.must_borrow(attempt) => self.borrow(attempt).await?,
             Effect::CallModel { attempt, after } => self.call_model(attempt, after, None).await?,
             Effect::Compact { attempt, after, compacting } => self.call_model(attempt, after, Some(compacting)).await?,
             Effect::Checkpoint { attempt } => {
@@ -77,6 +78,21 @@ impl Thread {
             Effect::RunTool { item, input, action, confined } => self.run_tool(item, &input, &action, confined).await?,
         }
         Ok(())
+    }
+
+    /// The tools of MCP servers change only before a turn's first response.
+    fn must_borrow(&self, attempt: Attempt) -> bool {
+        let has_servers = |runner: Arc<Runner>| runner.config.mcp_servers.iter().any(|entry| entry.enabled);
+        self.borrowed_for != Some(attempt)
+            && self.turn().is_ok_and(|turn| !turn.has_response && turn.failures == 0)
+            && (self.state.loan(Lender::Mcp).is_some() || self.runner().is_ok_and(has_servers))
+    }
+
+    async fn borrow(&mut self, attempt: Attempt) -> Result<(), Fault> {
+        self.borrowed_for = Some(attempt);
+        let (config, settings) = (self.runner()?.config.clone(), self.state.settings.clone());
+        let job = Borrowing { attempt, config, settings, earlier: self.state.loan(Lender::Mcp) };
+        self.spawn(job, Brake::Kill, move |cause| Borrowing::failed(attempt, cause)).await
     }
 
     async fn call_model(
@@ -147,6 +163,13 @@ impl Thread {
                 let (brake, stop) = oneshot::channel();
                 let writing = action.may_write(&site.settings, confined).then(writing);
                 self.spawn(CommandRun { item, command, site, confined, stop, writing }, Brake::Ask(brake), fallback)
+                    .await
+            }
+            Action::Lent(call) if call.lender == Lender::Mcp => {
+                let (turn, config, (brake, stop)) =
+                    (self.turn()?.id, self.runner()?.config.clone(), oneshot::channel());
+                let (writing, settings) = (action.may_write(&site.settings, confined).then(writing), site.settings);
+                self.spawn(McpCall { turn, item, call, config, settings, stop, writing }, Brake::Ask(brake), fallback)
                     .await
             }
             Action::Lent(call) => {

@@ -66,6 +66,8 @@ pub struct Thread {
     alarm: Option<AbortHandle>,
     /// A hash of what was wrong with its instruction files and skills when clients last heard.
     told_problems: u64,
+    /// The model call for which the tools of MCP servers were last gathered.
+    borrowed_for: Option<rookery_domain::Attempt>,
     is_finished: bool,
 }
 
@@ -249,6 +251,7 @@ impl Thread {
 
     fn finish(&mut self) {
         self.is_finished = true;
+        self.me.services.mcp.release(self.me.loaded.id());
         self.me.services.transcripts.forget(self.me.loaded.id());
         self.me.actor.stop(None);
     }

@@ -4,6 +4,7 @@ mod compaction;
 mod consultation;
 mod delegation;
 mod lent;
+mod mcp;
 mod model;
 mod tool;
 
@@ -13,6 +14,7 @@ pub use compaction::Compact;
 pub use consultation::{ClientCall, Inquiring};
 pub use delegation::Delegating;
 pub use lent::{LookingUp, lent_at};
+pub use mcp::{Borrowing, McpCall};
 pub use model::ModelCall;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
 use rookery_domain::machine::Input;
@@ -71,6 +73,8 @@ pub fn kind(actor: ActorCell) -> Option<ChildKind> {
         (actor.is_message_type_of::<Checkpointing>(), ChildKind::Checkpoint),
         (actor.is_message_type_of::<Delegating>(), ChildKind::Delegation),
         (actor.is_message_type_of::<LookingUp>(), ChildKind::Tool),
+        (actor.is_message_type_of::<Borrowing>(), ChildKind::Tool),
+        (actor.is_message_type_of::<McpCall>(), ChildKind::Tool),
         (actor.is_message_type_of::<ClientCall>(), ChildKind::Tool),
         (actor.is_message_type_of::<Inquiring>(), ChildKind::Tool),
         (actor.is_message_type_of::<ImageViewing>(), ChildKind::Tool),

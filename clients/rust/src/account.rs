@@ -91,7 +91,7 @@ pub async fn login(args: LoginArgs, client: Client) -> Result<ExitCode, AccountE
     } else {
         LoginStartParams::Chatgpt
     };
-    instruct(client.request(params).await?, !args.no_browser && io::stderr().is_terminal());
+    instruct(client.request(params).await?, !args.no_browser);
     completion(&client).await?;
     // A variable may outrank what was saved, and the user should learn of it now.
     terminal::show(&format!("The login is saved.\n{}", describe(&read(&client, provider).await?, provider)))?;
@@ -138,15 +138,22 @@ fn instruct(started: LoginStartResponse, opens_browser: bool) {
         LoginStartResponse::Chatgpt { auth_url, .. } => {
             terminal::tell(&format!("Sign in with a browser on this machine, or use --device-auth:\n{auth_url}"));
             if opens_browser {
-                let mut opener = process::Command::new(BROWSER_OPENER);
-                // Without one, the user has the address.
-                let _ = opener.arg(auth_url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+                open_browser(&auth_url);
             }
         }
         LoginStartResponse::ChatgptDeviceCode { verification_url, user_code, .. } => {
             terminal::tell(&format!("Sign in at {verification_url} and enter this code:\n{user_code}"));
         }
         LoginStartResponse::ApiKey | LoginStartResponse::ChatgptAuthTokens => {}
+    }
+}
+
+/// Only for a user at a terminal.
+pub(crate) fn open_browser(url: &str) {
+    if io::stderr().is_terminal() {
+        let mut opener = process::Command::new(BROWSER_OPENER);
+        // Without one, the user has the address.
+        let _ = opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
     }
 }
 

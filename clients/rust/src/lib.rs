@@ -11,6 +11,7 @@ mod flags;
 mod ids;
 mod layout;
 mod listener;
+pub mod mcp;
 pub mod models;
 mod progress;
 mod prompt;

@@ -33,7 +33,8 @@ pub struct Listener<'a> {
     client: &'a Client,
     may_ask: bool,
     waiting: VecDeque<(RequestId, Box<ServerRequest>)>,
-    asked: Option<RequestId>,
+    /// With whether it is about a call to an MCP server, whose answer has another form.
+    asked: Option<(RequestId, bool)>,
     /// The patches in flight, since an approval only names its item.
     patches: HashMap<ItemId, Vec<FileUpdateChange>>,
     /// Stdin is left alone until the first question, so that a job in the background is not stopped.
@@ -64,7 +65,7 @@ impl<'a> Listener<'a> {
                 self.refuse(&id).await?;
                 continue;
             };
-            self.asked = Some(id);
+            self.asked = Some((id, matches!(*request, ServerRequest::McpElicitation(_))));
             self.typed.get_or_insert_with(read_lines);
             return Ok(question);
         }
@@ -105,7 +106,7 @@ impl<'a> Listener<'a> {
             Notification::ItemCompleted(completed) => drop(self.patches.remove(&completed.item.id)),
             Notification::ServerRequestResolved(resolved) => {
                 self.waiting.retain(|(id, _)| *id != resolved.request_id);
-                if self.asked.take_if(|id| *id == resolved.request_id).is_some() {
+                if self.asked.take_if(|(id, _)| *id == resolved.request_id).is_some() {
                     return Heard::Withdrawn;
                 }
             }
@@ -125,6 +126,11 @@ impl<'a> Listener<'a> {
                 let changes = self.patches.get(&approval.subject.item_id).into_iter().flatten();
                 (&approval.subject, "change files".into(), changes.flat_map(patch_lines).collect::<Vec<_>>())
             }
+            ServerRequest::McpElicitation(asked) => {
+                let (arguments, message) = (asked.elicitation.call_to_approve()?, one_line(&asked.elicitation.message));
+                let question = format!("asks: {message}\n  | {arguments}\nAllow it? [y/N] ");
+                return Some(Heard::Question(asked.thread_id, question));
+            }
             _ => return None,
         };
         let reason = subject.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -137,10 +143,15 @@ impl<'a> Listener<'a> {
 
     /// `None` is the end of stdin, after which nobody can answer.
     async fn answer(&mut self, line: Option<String>) -> Result<(), ClientError> {
-        if let Some(id) = self.asked.take() {
+        if let Some((id, is_mcp)) = self.asked.take() {
             let is_yes = line.as_ref().is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
             let decision = if is_yes { ApprovalDecision::Accept } else { ApprovalDecision::Decline };
-            self.client.answer(&id, &ApprovalResponse { decision }).await?;
+            let answer = if is_mcp {
+                serde_json::json!({"action": decision})
+            } else {
+                serde_json::json!(ApprovalResponse { decision })
+            };
+            self.client.answer(&id, &answer).await?;
         }
         if line.is_none() {
             (self.may_ask, self.typed) = (false, None);

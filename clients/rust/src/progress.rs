@@ -15,6 +15,7 @@ pub fn lines(notification: &Notification, cwd: &Path) -> Vec<String> {
         Notification::ItemStarted(started) => announcement(&started.item.body).into_iter().collect(),
         Notification::ItemCompleted(completed) => outcome(&completed.item.body, cwd),
         Notification::Error(failure) if failure.will_retry => vec![format!("retrying: {}", failure.error.message)],
+        Notification::McpStartup(start) => start.error.iter().map(|error| format!("warning: {error}")).collect(),
         Notification::Warning(warning) => vec![format!("warning: {}", warning.message)],
         _ => Vec::new(),
     }
@@ -26,6 +27,7 @@ pub(crate) fn thread(notification: &Notification) -> Option<ThreadId> {
         Notification::ItemStarted(started) => Some(started.thread_id),
         Notification::ItemCompleted(completed) => Some(completed.thread_id),
         Notification::Error(failure) => Some(failure.thread_id),
+        Notification::McpStartup(start) => start.thread_id,
         Notification::Warning(warning) => warning.thread_id,
         _ => None,
     }
@@ -53,6 +55,11 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
             let states = call.agents_states.iter();
             states.map(|(agent, state)| format!("sub-agent {agent}: {:?}", state.status).to_lowercase()).collect()
         }
+        ItemBody::McpToolCall(call) => vec![match &call.error {
+            Some(error) => format!("failed to call {}.{}: {}", call.server, call.tool, error.message),
+            None if call.status == ToolStatus::Failed => format!("{}.{} failed", call.server, call.tool),
+            None => format!("called {}.{}", call.server, call.tool),
+        }],
         ItemBody::DynamicToolCall(call) if call.success == Some(true) => vec![format!("called {}", call.tool)],
         ItemBody::DynamicToolCall(call) => vec![format!("failed to call {}", call.tool)],
         ItemBody::Plan { text } => text.lines().map(str::to_owned).collect(),

@@ -70,12 +70,19 @@ fn draw(status: &ServerStatusResponse) -> String {
     let comparisons = status.comparisons.iter().map(|it| {
         Node::leaf(format!("comparison {}: {} at work", it.comparison_id, count(it.variants_at_work as u64, "variant")))
     });
+    let servers = status.mcp_servers.iter().map(|server| {
+        let (state, restarts) = (json!(server.status), count(server.restarts.into(), "restart"));
+        let (state, calls) = (state.as_str().unwrap_or_default(), count(server.calls as u64, "call"));
+        let label = format!("MCP server {}: {state}, {calls}, {restarts}", server.name);
+        Node::new(label, server.last_failure.iter().map(|failure| Node::leaf(crate::layout::one_line(failure))))
+    });
     let clients = connections.iter().map(|connection| {
         let (threads, unread) = (count(connection.threads as u64, "thread"), size(connection.queued_bytes as u64));
         Node::leaf(format!("{}: follows {threads}, {unread} unread", connection.client))
     });
 
-    let root = Node::new("root".into(), [log, scheduler].into_iter().chain(comparisons).chain([threads]));
+    let root =
+        Node::new("root".into(), [log, scheduler].into_iter().chain(servers).chain(comparisons).chain([threads]));
     let clients = Node::new("connections".into(), clients);
     printable(&format!("{heading}\n{}\n\n{}", root.draw(), clients.draw()))
 }

@@ -8,7 +8,7 @@ use crate::{audit::Ignored, layer::Node, project, report::leaves};
 const CODEX_KEYS: &str = "allow_login_shell analytics apps audio auto_review background_terminal_max_timeout \
     browser_use check_for_update_on_startup compact_prompt computer_use default_permissions \
     desktop disable_paste_burst disable_response_storage feedback file_opener \
-    ghost_snapshot goals hide_agent_reasoning history hooks log_dir marketplaces mcp_servers \
+    ghost_snapshot goals hide_agent_reasoning history hooks log_dir marketplaces \
     memories model_catalog_json model_supports_reasoning_summaries notice notify oss_provider otel permissions \
     personality plugins preferred_auth_method realtime show_raw_agent_reasoning sqlite_home \
     suppress_unstable_features_warning tool_output_token_limit tool_suggest tools tui windows";
@@ -18,7 +18,7 @@ const CODEX_TABLES: &[&str] = &["agents", "features", "skills"];
 const CODEX_NESTED_KEYS: &[&str] = &["name", "supports_websockets", "experimental_use_profile"];
 
 /// Tables of Codex's that often end a file, and so swallow a line that is added to it.
-const TRAILING_TABLES: &[&str] = &["history", "mcp_servers", "notice", "plugins", "tools", "tui"];
+const TRAILING_TABLES: &[&str] = &["history", "notice", "plugins", "tools", "tui"];
 
 const LEAST_LIKENESS: f64 = 0.7;
 

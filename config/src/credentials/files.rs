@@ -35,6 +35,7 @@ pub struct CredentialFiles {
     home: PathBuf,
     pub(super) auth: PathBuf,
     pub(super) keys: PathBuf,
+    pub(super) mcp_logins: PathBuf,
 }
 
 #[derive(Default)]
@@ -86,11 +87,12 @@ impl Auth {
 
 impl CredentialFiles {
     pub fn in_home(home: &Path) -> Self {
-        Self { home: home.to_owned(), auth: home.join("auth.json"), keys: home.join("rookery").join("keys.json") }
+        let [keys, mcp_logins] = ["keys.json", "mcp-logins.json"].map(|name| home.join("rookery").join(name));
+        Self { home: home.to_owned(), auth: home.join("auth.json"), keys, mcp_logins }
     }
 
-    pub fn paths(&self) -> [PathBuf; 2] {
-        [self.auth.clone(), self.keys.clone()]
+    pub fn paths(&self) -> [PathBuf; 3] {
+        [self.auth.clone(), self.keys.clone(), self.mcp_logins.clone()]
     }
 
     pub fn save_key(&self, provider: &str, key: &Secret, origin: Option<&str>) -> Result<(), String> {
@@ -157,7 +159,7 @@ impl CredentialFiles {
     }
 
     /// Logging in or out is the way to mend a broken file, so that counts as empty.
-    fn edit(&self, path: &Path, change: impl FnOnce(&mut Map<String, Value>)) -> Result<(), String> {
+    pub(super) fn edit(&self, path: &Path, change: impl FnOnce(&mut Map<String, Value>)) -> Result<(), String> {
         let _editing = EDITING.lock();
         let mut file = read_object(path)?.unwrap_or_default();
         change(&mut file);
@@ -226,7 +228,7 @@ fn put_tokens(file: &mut Map<String, Value>, tokens: &Tokens) {
 }
 
 /// `None` if the file is broken.
-fn read_object(path: &Path) -> Result<Option<Map<String, Value>>, String> {
+pub(super) fn read_object(path: &Path) -> Result<Option<Map<String, Value>>, String> {
     let text = read_text(path).map_err(|error| error.to_string())?;
     Ok(serde_json::from_str(text.as_deref().unwrap_or("{}")).ok())
 }

@@ -2,6 +2,7 @@
 
 mod account;
 mod files;
+mod mcp;
 mod settings;
 
 use std::sync::Arc;

@@ -66,12 +66,14 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
 
         Input::ModelOutput { attempt, .. }
         | Input::ModelFailed { attempt, .. }
+        | Input::Borrowed { attempt, .. }
         | Input::Planned { attempt, .. }
         | Input::FilesBefore { attempt, .. }
         | Input::Compacted { attempt, .. }
             if !state.expects(attempt) => {}
         Input::ModelOutput { outputs, progress, .. } => draft.model_output(outputs, progress),
         Input::ModelFailed { partial, error, retry_in, .. } => draft.model_failed(partial, error, retry_in),
+        Input::Borrowed { tools, .. } => draft.borrowed(tools),
         Input::Planned { item, plan, .. } => draft.planned(item, plan),
         Input::Compacted { compaction, usage, context, .. } => draft.compacted(compaction, usage, context),
         Input::FilesBefore { files, .. } => draft.files_recorded(files),

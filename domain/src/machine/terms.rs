@@ -88,6 +88,11 @@ pub enum Input {
         error: TurnError,
         retry_in: Option<Duration>,
     },
+    /// The model may be called now. `tools` are those of the MCP servers, if they have changed.
+    Borrowed {
+        attempt: Attempt,
+        tools: Option<Arc<[crate::LentTool]>>,
+    },
     Planned {
         attempt: Attempt,
         item: ItemId,

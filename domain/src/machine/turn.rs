@@ -76,6 +76,13 @@ impl Draft<'_> {
         }
     }
 
+    pub(super) fn borrowed(&mut self, tools: Option<Arc<[crate::LentTool]>>) {
+        if let Some(tools) = tools {
+            self.emit_in_turn(Event::Lent { lender: crate::Lender::Mcp, tools });
+        }
+        self.call_model(Duration::ZERO);
+    }
+
     pub(super) fn model_output(&mut self, outputs: Vec<Streamed>, progress: Progress) {
         self.log_outputs(outputs);
         let usage = match progress {

@@ -2,6 +2,7 @@
 
 mod agents;
 mod guidance;
+mod mcp;
 mod modes;
 mod tools;
 
@@ -12,6 +13,7 @@ use std::{
 
 pub use agents::FOR_SUB_AGENT;
 pub use guidance::*;
+pub use mcp::resource_tools;
 pub use modes::*;
 pub use tools::{is_built_in, tools};
 

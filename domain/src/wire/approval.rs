@@ -14,7 +14,8 @@ use crate::{
 /// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids.
 pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> Option<ServerRequest> {
     Some(match action {
-        Action::Delegation(_) | Action::Lent(_) | Action::Inquiry(_) | Action::ViewImage(_) => return None,
+        Action::Lent(call) => super::mcp::approval(subject, call),
+        Action::Delegation(_) | Action::Inquiry(_) | Action::ViewImage(_) => return None,
         Action::Command(command) => {
             let escalation = command.escalation.as_ref();
             let justification = escalation.and_then(|escalation| escalation.justification.clone());
@@ -48,7 +49,10 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
 }
 
 /// Reads a client's result for the approval of an action. Anything but an explicit yes is a no.
-pub fn answer(_action: &Action, result: &str) -> Answer {
+pub fn answer(action: &Action, result: &str) -> Answer {
+    if let Action::Lent(_) = action {
+        return super::mcp::answer(result);
+    }
     serde_json::from_str::<ApprovalResponse>(result).map_or(Answer::No, |response| response.decision.into())
 }
 

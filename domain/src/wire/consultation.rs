@@ -42,7 +42,7 @@ pub fn client_tools(given: Vec<DynamicToolSpec>) -> Result<Arc<[LentTool]>, Stri
             return Err(format!("`dynamicTools` may hold {MAX_TOOLS} tools and 1 MiB at most"));
         }
         let spec = ToolSpec { name: namer.name(&address), description, parameters: Some(parameters) };
-        Ok(LentTool { spec, address, read_only: false })
+        Ok(LentTool { spec, address, read_only: false, consent: <_>::default() })
     };
     functions.map(lend).collect()
 }
@@ -68,7 +68,7 @@ pub fn client_result(result: &str, duration_ms: u64) -> Result<Returned, serde_j
 
 pub(super) fn client_call_item(call: &LentCall, status: ToolStatus, outcome: Option<&Outcome>) -> DynamicToolCall {
     let content = |piece: &Piece| match piece.clone() {
-        Piece::Text(text) => DynamicToolContent::InputText { text },
+        Piece::Text(text) | Piece::Data { json: text, .. } => DynamicToolContent::InputText { text },
         Piece::Image(image_url) => DynamicToolContent::InputImage { image_url },
     };
     let (content_items, duration_ms) = match outcome {

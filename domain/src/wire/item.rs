@@ -126,6 +126,9 @@ fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {
         Action::Command(command) => ItemBody::CommandExecution(execution(command, status, outcome)),
         Action::Patch(plan) => ItemBody::FileChange { changes: plan.changes.iter().map(file_change).collect(), status },
         Action::Delegation(delegation) => ItemBody::CollabAgentToolCall(collaboration(delegation, outcome)),
+        Action::Lent(call) if call.lender == crate::Lender::Mcp => {
+            ItemBody::McpToolCall(super::mcp::item(call, status, outcome))
+        }
         Action::Lent(call) => ItemBody::DynamicToolCall(client_call_item(call, status, outcome)),
         // The item cannot say that it failed, so it is shown only once it has worked.
         Action::ViewImage(path) if status == ToolStatus::Completed => ItemBody::ImageView { path: path.clone() },

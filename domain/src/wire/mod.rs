@@ -4,6 +4,7 @@ mod approval;
 mod comparison;
 mod consultation;
 mod item;
+mod mcp;
 mod review;
 mod settings;
 

@@ -9,7 +9,7 @@ use std::{error::Error, path::PathBuf, process::ExitCode};
 use clap::{Arg, ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{account, compare, exec, models, status, stdio, store, terminal, threads};
+use rookery_client::{account, compare, exec, mcp, models, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{home::Home, host};
@@ -95,6 +95,14 @@ enum Command {
         #[command(flatten)]
         args: account::LogoutArgs,
     },
+    /// Add, list, try and remove MCP servers, and log in to them
+    #[command(mut_args(Flags::reach_subcommands))]
+    Mcp {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: mcp::Args,
+    },
     /// List the models of each provider that can be used
     Models {
         #[command(flatten)]
@@ -156,6 +164,10 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         }
         Some(Command::Logout { flags, args }) => {
             return invoke(process, flags)?.with_client(|client| account::logout(args, client));
+        }
+        Some(Command::Mcp { flags, args }) => {
+            let invocation = invoke(process, flags)?;
+            return invocation.with_client(|client| mcp::run(args, client, &invocation.hello.cwd));
         }
         Some(Command::Models { flags, args }) => {
             return invoke(process, flags)?.with_client(|client| models::run(args, client));

@@ -39,11 +39,13 @@ pub struct Session {
     pub listed_skills: methods::ListedSkills,
     pub umask: Option<u32>,
     pub logins: Logins,
+    pub mcp_logins: methods::McpLogins,
     pub questions: Questions,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
     thread_configs: Mutex<HashMap<ThreadId, ConfigMap>>,
+    is_closed: tokio::sync::watch::Sender<bool>,
     in_flight: Arc<Semaphore>,
     readers: Arc<Semaphore>,
     /// For each thread, what closes when the latest request about it is answered.
@@ -58,6 +60,7 @@ impl Session {
             config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?,
             host,
             logins: Logins::default(),
+            mcp_logins: methods::McpLogins::default(),
             questions: Questions::new(outbox.clone()),
             outbox,
             peer: OnceLock::new(),
@@ -69,6 +72,7 @@ impl Session {
             umask: hello.umask,
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
+            is_closed: <_>::default(),
             in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
             lanes: Mutex::default(),
@@ -134,6 +138,11 @@ impl Session {
         self.config.supply(None);
         self.questions.close();
         self.outbox.close();
+        self.is_closed.send_replace(true);
+    }
+
+    pub async fn closed(&self) {
+        let _ = self.is_closed.subscribe().wait_for(|is_closed| *is_closed).await;
     }
 
     pub fn client_name(&self) -> Option<&str> {

@@ -10,6 +10,7 @@ mod file_search;
 mod fs;
 mod input;
 mod lists;
+mod mcp;
 mod models;
 mod overrides;
 mod search;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 
 pub use file_search::FileSearches;
 pub use fs::Files;
+pub use mcp::McpLogins;
 use rookery_actors::{Agents, Command, Peer, Reply};
 use rookery_domain::ThreadId;
 use rookery_protocol::{self as protocol, Request, rpc};
@@ -115,6 +117,12 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         FileSearchStartParams => file_search::start,
         FileSearchUpdateParams => file_search::update,
         FileSearchStopParams => file_search::stop,
+        McpReloadParams => mcp::reload,
+        McpStatusListParams => mcp::list,
+        McpToolCallParams => mcp::call_tool,
+        McpResourceReadParams => mcp::read_resource,
+        McpLoginParams => mcp::login,
+        McpLogoutParams => mcp::logout,
         ComparisonStartParams => comparisons::start,
         ComparisonReadParams => comparisons::read,
         ComparisonListParams => comparisons::list,

@@ -61,7 +61,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
         queued_bytes: session.outbox.unread_bytes(),
     };
     let survey = move || {
-        let Census { scheduler, restarts, threads, comparisons } = host.agents.census();
+        let Census { scheduler, restarts, threads, comparisons, mcp_servers } = host.agents.census();
         call.answer(&ServerStatusResponse {
             version: VERSION.into(),
             pid: std::process::id(),
@@ -74,6 +74,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
             restarts,
             threads,
             comparisons,
+            mcp_servers,
         })
     };
     tokio::task::spawn_blocking(survey).await.map_err(rpc::Error::internal)?

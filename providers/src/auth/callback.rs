@@ -24,6 +24,8 @@ const LAST_PAGE_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Callback {
     pub url: String,
+    /// Who the browser says has sent the code, once that has come.
+    pub issuer: Option<String>,
     listener: TcpListener,
     gate: Arc<Gate>,
     arrivals: mpsc::Receiver<Arrival>,
@@ -40,6 +42,7 @@ struct Gate {
 /// A request with the right `state`.
 struct Arrival {
     code: Result<String, Failure>,
+    issuer: Option<String>,
     verdict: oneshot::Sender<Verdict>,
 }
 
@@ -57,19 +60,30 @@ impl Callback {
                  set `login.callback_port`, or log in with a device code"
             ))
         };
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await.map_err(unavailable)?;
-        let url = format!("http://localhost:{}{PATH}", listener.local_addr().map_err(unavailable)?.port());
+        let mut callback = Self::bind(port).await.map_err(unavailable)?;
+        callback.expect(state);
+        Ok(callback)
+    }
+
+    /// For a login whose `state` is made after its address. [`expect`](Self::expect) must follow.
+    pub async fn bind(port: u16) -> std::io::Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await?;
+        let url = format!("http://localhost:{}{PATH}", listener.local_addr()?.port());
         let (sender, arrivals) = mpsc::channel(1);
-        let gate = Arc::new(Gate { state, arrivals: sender });
-        Ok(Self { url, listener, gate, arrivals, connections: JoinSet::new(), verdict: None })
+        let gate = Arc::new(Gate { state: String::new(), arrivals: sender });
+        Ok(Self { url, issuer: None, listener, gate, arrivals, connections: JoinSet::new(), verdict: None })
+    }
+
+    pub fn expect(&mut self, state: String) {
+        self.gate = Arc::new(Gate { state, arrivals: self.gate.arrivals.clone() });
     }
 
     /// A request without the right `state` is turned away, and ends nothing.
     pub async fn code(&mut self) -> Result<String, Failure> {
         loop {
             tokio::select! {
-                Some(Arrival { code, verdict }) = self.arrivals.recv() => {
-                    self.verdict = Some(verdict);
+                Some(Arrival { code, issuer, verdict }) = self.arrivals.recv() => {
+                    (self.issuer, self.verdict) = (issuer, Some(verdict));
                     return code;
                 }
                 Some(_) = self.connections.join_next() => {}
@@ -124,7 +138,7 @@ impl Gate {
             failed(format!("the issuer refused the login: {}", error.as_deref().unwrap_or("it sent no code")))
         });
         let (verdict, decided) = oneshot::channel();
-        self.arrivals.try_send(Arrival { code, verdict }).map_err(|_| StatusCode::CONFLICT)?;
+        self.arrivals.try_send(Arrival { code, issuer: field("iss"), verdict }).map_err(|_| StatusCode::CONFLICT)?;
         decided.await.map_err(|_| StatusCode::CONFLICT)
     }
 }

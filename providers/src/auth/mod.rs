@@ -5,6 +5,7 @@ mod issuer;
 mod renewal;
 mod sign_in;
 
+pub use callback::Callback;
 pub use renewal::Renewal;
 use rookery_domain::{Endpoint, ErrorKind, Keeper, Login, Network, Secret, Tokens};
 pub use sign_in::{DeviceCode, SignIn};

@@ -26,7 +26,7 @@ use hyper::{
     body::Incoming,
     header::{self, HeaderMap},
 };
-pub use pools::{Pools, proxy_url};
+pub use pools::{Pools, proxy_url, way_out};
 use request::request;
 pub use request::{credentials, url};
 use rookery_domain::{Endpoint, ErrorKind, Network};

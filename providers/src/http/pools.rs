@@ -66,7 +66,7 @@ impl Pools {
 
 impl Pool {
     async fn build(&self) -> Result<Client, Failure> {
-        let proxy = self.proxy()?;
+        let proxy = proxy(&self.network, self.secure)?;
         let needs_roots = self.secure || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
         let roots = if needs_roots { tls::roots(&self.network).await? } else { rustls::RootCertStore::empty() };
         let proxies = Matcher::builder().all(proxy.map(String::from).unwrap_or_default()).no(self
@@ -82,12 +82,21 @@ impl Pool {
             .build(dialer.clone());
         Ok(Client { connections, dialer })
     }
+}
 
-    fn proxy(&self) -> Result<Option<Url>, Failure> {
-        let setting = if self.secure { &self.network.https_proxy } else { &self.network.http_proxy };
-        let setting = setting.as_ref().map(|proxy| proxy.expose().trim()).filter(|proxy| !proxy.is_empty());
-        setting.map(|proxy| proxy_url(proxy).ok_or_else(invalid_proxy)).transpose()
-    }
+fn proxy(network: &Network, secure: bool) -> Result<Option<Url>, Failure> {
+    let setting = if secure { &network.https_proxy } else { &network.http_proxy };
+    let setting = setting.as_ref().map(|proxy| proxy.expose().trim()).filter(|proxy| !proxy.is_empty());
+    setting.map(|proxy| proxy_url(proxy).ok_or_else(invalid_proxy)).transpose()
+}
+
+/// For another HTTP client that starts at `url`: whom to trust, and the proxies for `http` and `https`.
+pub async fn way_out(network: &Network, url: &str) -> Result<(rustls::ClientConfig, [Option<Url>; 2]), Failure> {
+    let roots = match tls::roots(network).await {
+        Err(_) if url.starts_with("http:") => rustls::RootCertStore::empty(),
+        roots => roots?,
+    };
+    Ok((tls::config(roots)?, [proxy(network, false)?, proxy(network, true)?]))
 }
 
 /// Reads a proxy's address, whose scheme may be left out.

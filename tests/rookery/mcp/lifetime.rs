@@ -1,0 +1,90 @@
+//! Sharing, stopping and restarting, and servers that misbehave.
+
+use super::*;
+
+async fn ended(pid: u32) {
+    eventually("the server to end", async || !is_running(pid)).await;
+}
+
+#[tokio::test]
+async fn only_equal_settings_share_a_process() {
+    let (world, app) = world_with("").await;
+    let with = async |config: Value| app.thread_with(json!({"config": config})).await;
+    let shared = pid(&app, &app.thread().await).await;
+    assert_eq!(pid(&app, &with(json!({"mcp_servers.s.tool_timeout_sec": 5})).await).await, shared);
+    assert_ne!(pid(&app, &with(json!({"mcp_servers.s.env.A": "b"})).await).await, shared);
+    assert_ne!(pid(&app, &app.thread_with(json!({"cwd": world.outside})).await).await, shared);
+
+    let own = json!({"mcp_servers": {"s": {"per_thread": true}}});
+    let (one, other) = (with(own.clone()).await, with(own).await);
+    let (ones, others) = (pid(&app, &one).await, pid(&app, &other).await);
+    assert!(ones != others && ones != shared);
+    app.ok("thread/unsubscribe", json!({"threadId": one})).await;
+    ended(ones).await;
+    app.ok("config/mcpServer/reload", Value::Null).await;
+    ended(shared).await;
+    assert_eq!(pid(&app, &other).await, others);
+}
+
+#[tokio::test]
+async fn an_idle_server_is_stopped_and_its_next_use_starts_it() {
+    let world = World::new().await;
+    world.configure(table("idle_timeout_sec = 0.05"));
+    let app = world.app().await;
+    let thread = app.thread().await;
+    let first = pid(&app, &thread).await;
+    ended(first).await;
+    assert_like(&nodes(&app).await, json!([{"name": "s", "status": "notStarted", "restarts": 0}]));
+    assert_ne!(pid(&app, &thread).await, first);
+}
+
+#[tokio::test]
+async fn after_kill_9_nothing_runs_and_the_cut_off_call_is_not_sent_again() {
+    let (world, app) = world_with("").await;
+    let thread = app.thread().await;
+    let (server, turn) = (pid(&app, &thread).await, app.begin(&thread, &[tool("hang")]).await);
+    let has_stray = || !processes_where(|argument| world.work.join("stray").as_os_str() == argument).is_empty();
+    eventually("the server's child", async || has_stray()).await;
+    world.kill_host();
+    eventually("both to end", async || !has_stray() && !is_running(server)).await;
+
+    let mut app = world.app().await;
+    app.ok("thread/resume", json!({"threadId": thread})).await;
+    assert_eq!(app.finish(&turn).await.answer(), "done");
+    assert_has(&world.tool_results()[0], "outcome is unknown");
+    assert_eq!(heard(&world, "hang"), 1);
+}
+
+#[tokio::test]
+async fn a_server_that_dies_is_restarted_unasked() {
+    let (world, mut app) = world_with("").await;
+    let thread = app.thread().await;
+    app.play(&thread, &[tool("die")]).await;
+    assert_has(&world.tool_results()[0], "ended before it answered");
+    let restarted = json!([{"status": "connected", "restarts": 1}]);
+    eventually("the restart", async || is_like(&nodes(&app).await, &restarted)).await;
+    assert_has(world.succeed(&["status"]).await, "ended with exit code 3: out of cheese");
+    assert_eq!((direct(&app, &thread, "echo").await.as_str(), heard(&world, "die")), ("echo", 1));
+}
+
+#[tokio::test]
+async fn a_server_that_hangs_is_replaced() {
+    let (world, mut app) = world_with("").await;
+    let (patient, hasty) = (app.thread().await, json!({"config": {"mcp_servers.s.tool_timeout_sec": 0.1}}));
+    let stuck = pid(&app, &patient).await;
+    app.play(&app.thread_with(hasty).await, &[tool("hang")]).await;
+    assert_has(&world.tool_results()[0], "did not answer within 100ms");
+    assert_ne!(pid(&app, &patient).await, stuck);
+    ended(stuck).await;
+}
+
+#[tokio::test]
+async fn noise_costs_nothing_and_100_mb_only_that_call() {
+    let world = World::new().await;
+    world.configure(table("required = true").replace("\"]", "\", '--noisy']"));
+    let mut app = world.app().await;
+    app.play(&app.thread().await, &[tool("pid"), tool("flood"), tool("pid")]).await;
+    let results = world.tool_results();
+    assert_has(&results[1], "more than 8 MiB");
+    assert!(results[0] == results[2] && results[0].parse::<u32>().is_ok(), "{results:?}");
+}

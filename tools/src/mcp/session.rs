@@ -1,0 +1,179 @@
+//! Requests to a server that is running.
+
+use std::{
+    pin::pin,
+    sync::{Arc, atomic::Ordering},
+    time::Duration,
+};
+
+use rmcp::{
+    Peer, RoleClient, ServiceError,
+    model::{ClientRequest, CustomRequest},
+    service::{PeerRequestOptions, RequestHandle},
+};
+use rookery_domain::mcp::Link;
+use rookery_protocol::{McpResourceReadResponse, McpToolCallResponse};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+
+use super::{
+    Caller, Failure, GRACE, MAX_MESSAGE_BYTES, Nobody,
+    calls::{Calls, Open, Question},
+};
+
+const MAX_PAGES: usize = 100;
+const MAX_WAITING_QUESTIONS: usize = 4;
+/// The least time between two reports of a call's progress.
+const PROGRESS_PACE: Duration = Duration::from_millis(50);
+
+#[derive(Clone)]
+pub struct Session {
+    pub(super) link: Arc<Link>,
+    pub(super) peer: Peer<RoleClient>,
+    pub(super) calls: Arc<Calls>,
+}
+
+/// A request that is cancelled if this is dropped before its answer.
+struct Pending<'a>(&'a Calls, Option<RequestHandle<RoleClient>>);
+
+impl Session {
+    /// Dropping the future cancels the call. The time that the user takes to answer a question does not count.
+    pub async fn call_tool(
+        &self,
+        (tool, arguments, meta): (&str, Value, Option<Map<String, Value>>),
+        patience: Duration,
+        caller: &impl Caller,
+    ) -> Result<McpToolCallResponse, Failure> {
+        let params = json!({"name": tool, "arguments": arguments});
+        self.decode(self.request(("tools/call", params, meta), patience, caller).await?)
+    }
+
+    pub async fn read_resource(&self, uri: &str, patience: Duration) -> Result<McpResourceReadResponse, Failure> {
+        self.decode(self.request(("resources/read", json!({"uri": uri}), None), patience, &Nobody).await?)
+    }
+
+    /// With the templates, which many servers do not know of.
+    pub async fn resources(&self, patience: Duration) -> Result<[Vec<Value>; 2], Failure> {
+        let (resources, templates) = tokio::join!(
+            self.list("resources/list", "resources", patience),
+            self.list("resources/templates/list", "resourceTemplates", patience)
+        );
+        Ok([resources?, templates.unwrap_or_default()])
+    }
+
+    /// Whether it is still there, and has got over any call that was given up.
+    pub async fn is_sound(&self) -> bool {
+        while self.calls.is_suspect.load(Ordering::Relaxed) {
+            let ping = ClientRequest::CustomRequest(CustomRequest::new("ping", None));
+            match timeout(GRACE, self.peer.send_request(ping)).await {
+                Ok(Ok(_) | Err(ServiceError::McpError(_))) => self.calls.is_suspect.store(false, Ordering::Relaxed),
+                // It may only be busy with a call that someone still wants.
+                Err(_) if !self.calls.open.lock().is_empty() => {}
+                _ => return false,
+            }
+        }
+        !self.peer.is_transport_closed()
+    }
+
+    /// All pages of a list.
+    pub(super) async fn list(&self, method: &str, field: &str, patience: Duration) -> Result<Vec<Value>, Failure> {
+        let (mut all, mut params, mut bytes, deadline) = (Vec::new(), json!({}), 0, Instant::now() + patience);
+        for _ in 0..MAX_PAGES {
+            let left = if all.is_empty() { patience } else { deadline.saturating_duration_since(Instant::now()) };
+            let mut page: Map<_, _> = self.decode(self.request((method, params, None), left, &Nobody).await?)?;
+            let entries = page.remove(field).unwrap_or_default();
+            bytes += entries.to_string().len();
+            all.extend(self.decode::<Vec<Value>>(entries)?);
+            params = match page.get("nextCursor").and_then(Value::as_str) {
+                _ if bytes > MAX_MESSAGE_BYTES => break,
+                Some(cursor) if !cursor.is_empty() => json!({"cursor": cursor}),
+                _ => return Ok(all),
+            };
+        }
+        let mebibytes = MAX_MESSAGE_BYTES >> 20;
+        Err(Failure::new(&self.link, format!("lists more than {MAX_PAGES} pages or {mebibytes} MiB of {field}")))
+    }
+
+    async fn request(
+        &self,
+        (method, params, meta): (&str, Value, Option<Map<String, Value>>),
+        patience: Duration,
+        caller: &impl Caller,
+    ) -> Result<Value, Failure> {
+        let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
+        let mut options = PeerRequestOptions::no_options();
+        options.meta = meta.and_then(|meta| serde_json::from_value(meta.into()).ok());
+        let handle = self.peer.send_request_with_option(request, options).await.map_err(|error| self.failed(&error))?;
+
+        let ((progress, mut reports), (questions, mut asked)) =
+            (mpsc::channel(1), mpsc::channel(MAX_WAITING_QUESTIONS));
+        let (id, token) = (handle.id.clone(), handle.progress_token.clone());
+        let open = Open { thread: caller.thread(), token, progress, questions, is_asking: false };
+        self.calls.open.lock().insert(id.clone(), open);
+        let mut pending = Pending(&self.calls, None);
+        let response = &mut pending.1.insert(handle).rx;
+
+        let relay_progress = async {
+            while let Some(message) = reports.recv().await {
+                caller.progress(message);
+                sleep(PROGRESS_PACE).await;
+            }
+        };
+        let relay_questions = async {
+            while let Ok(Some(question)) = timeout(patience, asked.recv()).await {
+                let (question, mut asker): Question = question;
+                let answer = tokio::select! {
+                    answer = caller.elicit(question) => Some(answer),
+                    () = asker.closed() => None,
+                };
+                self.calls.open.lock().entry(id.clone()).and_modify(|call| call.is_asking = false);
+                let _ = answer.map(|answer| asker.send(answer));
+            }
+        };
+        let response = tokio::select! {
+            biased;
+            () = pin!(relay_progress) => None,
+            response = response => Some(response.unwrap_or(Err(ServiceError::TransportClosed))),
+            () = pin!(relay_questions) => None,
+        };
+        let late = || Failure::cut_off(&self.link, format!("did not answer within {patience:?}"));
+        let response = response.ok_or_else(late)?;
+        pending.close();
+        Ok(json!(response.map_err(|error| self.failed(&error))?))
+    }
+
+    fn failed(&self, error: &ServiceError) -> Failure {
+        match error {
+            ServiceError::TransportClosed if self.link.remote().is_none() => self.calls.broke.notify_one(),
+            ServiceError::TransportClosed | ServiceError::TransportSend(_) => {
+                self.calls.is_suspect.store(true, Ordering::Relaxed);
+            }
+            _ => {}
+        }
+        Failure::of_request(&self.link, error)
+    }
+
+    fn decode<T: DeserializeOwned>(&self, answer: Value) -> Result<T, Failure> {
+        let invalid = |error| Failure::new(&self.link, format!("gave an answer that is not valid: {error}"));
+        serde_json::from_value(answer).map_err(invalid)
+    }
+}
+
+impl Pending<'_> {
+    fn close(&mut self) -> Option<RequestHandle<RoleClient>> {
+        self.1.take().inspect(|handle| drop(self.0.open.lock().remove(&handle.id)))
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if let Some(handle) = self.close() {
+            self.0.is_suspect.store(true, Ordering::Relaxed);
+            tokio::spawn(timeout(GRACE, handle.cancel(None)));
+        }
+    }
+}

@@ -115,3 +115,26 @@ async fn a_server_sees_only_the_variables_that_it_is_given() {
     assert_eq!([&seen["GIVEN"], &seen["PASSED"]], ["a b", "c"]);
     assert!(seen["PATH"].is_string() && seen["OTHER"].is_null() && seen["OPENAI_API_KEY"].is_null(), "{seen}");
 }
+
+#[tokio::test]
+async fn a_standing_approval_does_not_let_a_planning_thread_write() {
+    let (world, mut app) = world_with("default_tools_approval_mode = 'approve'").await;
+    let thread = app.thread_with(json!({"sandbox": "danger-full-access", "approvalPolicy": "never"})).await;
+    let (input, mode) =
+        (text(&script(&[tool("write"), tool("echo")])), json!({"mode": "plan", "settings": {"model": ""}}));
+    app.play_with(json!({"threadId": thread, "input": input, "collaborationMode": mode})).await.answer();
+    assert_eq!((heard(&world, "write"), heard(&world, "echo")), (0, 1));
+}
+
+#[tokio::test]
+async fn a_sub_agent_has_its_parents_servers_and_asks_its_parents_client() {
+    let (world, mut app) = world_with("").await;
+    let config = json!({"mcp_servers.s.tools.echo.approval_mode": "prompt"});
+    let spawn = Step::call("spawn_agent", &json!({"message": script(&[tool("echo")])}).to_string());
+    let turn =
+        app.begin(&app.thread_with(json!({"config": config})).await, &[spawn, Step::call("wait_agent", "{}")]).await;
+    let asked = app.until(ELICITATION, json!({"_meta": {"tool_name": "echo"}})).await;
+    app.send(json!({"id": asked["id"], "result": {"action": "accept"}})).await;
+    app.finish(&turn).await;
+    assert_eq!((heard(&world, "echo"), heard(&world, "initialize")), (1, 1));
+}

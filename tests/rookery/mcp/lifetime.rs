@@ -88,3 +88,16 @@ async fn noise_costs_nothing_and_100_mb_only_that_call() {
     assert_has(&results[1], "more than 8 MiB");
     assert!(results[0] == results[2] && results[0].parse::<u32>().is_ok(), "{results:?}");
 }
+
+#[tokio::test]
+async fn a_failed_start_names_its_true_cause_and_no_secret() {
+    let world = World::new().await;
+    world.configure(
+        "[mcp_servers]\n\
+         deaf = { command = 'sh', args = ['-c', 'cat >/dev/null'], startup_timeout_sec = 0.1 }\n\
+         quits = { command = 'sh', args = ['-c', 'echo bad key $K >&2; exit 4'], env.K = 'of-the-user' }",
+    );
+    let errors = column(&world.app().await.ok("mcpServerStatus/list", json!({})).await["data"], "/toolsError");
+    assert_has(&errors[0], "did not start within 100ms");
+    assert_has(&errors[1], "ended with exit code 4: bad key [redacted]");
+}

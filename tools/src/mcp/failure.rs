@@ -26,7 +26,9 @@ impl Failure {
     pub(super) fn of_start(link: &Link, error: &ClientInitializeError) -> Self {
         match error {
             _ if error.is_authorization_required() => Self::unauthorized(link),
-            ClientInitializeError::TransportError { error, .. } => Self::of_transport(link, &*error.error),
+            ClientInitializeError::TransportError { error, .. } => {
+                Self::of_transport(link, &*error.error, |link, what| Self::new(link, what))
+            }
             _ => Self::new(link, format!("could not be started: {error}")),
         }
     }
@@ -39,7 +41,9 @@ impl Failure {
             ServiceError::ResponseTooLarge { .. } => {
                 Self::new(link, format!("answered with more than {mebibytes} MiB, which was dropped"))
             }
-            ServiceError::TransportSend(error) => Self::of_transport(link, &*error.error),
+            ServiceError::TransportSend(error) => {
+                Self::of_transport(link, &*error.error, |link, what| Self::cut_off(link, what))
+            }
             ServiceError::TransportClosed if link.remote().is_some() => {
                 Self::cut_off(link, format!("broke off its answer, or made it longer than {mebibytes} MiB"))
             }
@@ -52,9 +56,9 @@ impl Failure {
         Self::new(link, format!("{what}. It may have done all, part or none of the work"))
     }
 
-    fn of_transport(link: &Link, error: &(dyn Error + 'static)) -> Self {
+    fn of_transport(link: &Link, error: &(dyn Error + 'static), other: fn(&Link, String) -> Self) -> Self {
         let text = causes(error);
-        if text.contains("HTTP 401") { Self::unauthorized(link) } else { Self::new(link, format!("failed: {text}")) }
+        if text.contains("HTTP 401") { Self::unauthorized(link) } else { other(link, format!("failed: {text}")) }
     }
 
     fn unauthorized(link: &Link) -> Self {

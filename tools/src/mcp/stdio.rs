@@ -1,6 +1,9 @@
 //! A server that is a program, spoken to on its standard streams.
 
-use std::{io, sync::Arc};
+use std::{
+    io,
+    sync::{Arc, OnceLock},
+};
 
 use rmcp::{
     RoleClient,
@@ -26,6 +29,8 @@ const EXIT_PATIENCE: Duration = Duration::from_millis(500);
 /// Dropping it kills the server's processes.
 pub struct Process {
     ending: oneshot::Receiver<Failure>,
+    /// Set when the server, and not we, closed a pipe.
+    hung_up: Arc<OnceLock<()>>,
 }
 
 /// The SDK answers each line of JSON that is no message with an error. A server that logs to its output could fill its
@@ -33,6 +38,7 @@ pub struct Process {
 pub struct Pipes {
     reading: AsyncRwTransport<RoleClient, pipe::Receiver, Sink>,
     writing: AsyncRwTransport<RoleClient, Empty, pipe::Sender>,
+    hung_up: Arc<OnceLock<()>>,
 }
 
 impl Process {
@@ -57,7 +63,8 @@ impl Process {
             }
         });
         let reading = AsyncRwTransport::new(stdout, tokio::io::sink()).with_max_line_length(MAX_MESSAGE_BYTES);
-        Ok((Self { ending }, Pipes { reading, writing: AsyncRwTransport::new(tokio::io::empty(), stdin) }))
+        let (writing, hung_up) = (AsyncRwTransport::new(tokio::io::empty(), stdin), Arc::<OnceLock<()>>::default());
+        Ok((Self { ending, hung_up: hung_up.clone() }, Pipes { reading, writing, hung_up }))
     }
 
     /// Resolves once only. Cancel-safe.
@@ -70,8 +77,11 @@ impl Process {
         std::future::pending().await
     }
 
-    /// How the program ended, if it has, says more than that its connection broke.
+    /// How the program ended, if it did so by itself, says more than that its connection broke.
     pub async fn explain(&mut self, failure: Failure) -> Failure {
+        if self.hung_up.get().is_none() {
+            return failure;
+        }
         timeout(EXIT_PATIENCE, self.ended()).await.unwrap_or(failure)
     }
 }
@@ -95,11 +105,16 @@ impl Transport<RoleClient> for Pipes {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        self.writing.send(message)
+        let (sending, hung_up) = (self.writing.send(message), self.hung_up.clone());
+        async move { sending.await.inspect_err(|_| *hung_up.get_or_init(|| ())) }
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
-        self.reading.receive().await
+        let message = self.reading.receive().await;
+        if message.is_none() {
+            self.hung_up.get_or_init(|| ());
+        }
+        message
     }
 
     async fn close(&mut self) -> io::Result<()> {

@@ -55,7 +55,7 @@ pub fn judge(action: &Action, settings: &Settings, grants: &[Grant], can_sandbox
         Action::Lent(LentCall { lender: Lender::Client, .. }) | Action::Inquiry(_) | Action::ViewImage(_) => {
             return Verdict::Run { confined: true };
         }
-        Action::Lent(call) if call.is_waved_through(settings) => return Verdict::Run { confined: true },
+        Action::Lent(call) if call.is_waved_through() => return Verdict::Run { confined: true },
         Action::Lent(LentCall { consent: Consent::ForAll, .. }) => Some("the server's settings say so"),
         _ if !settings.sandbox.confines() => None,
         Action::Lent(_) => Some("it may change things outside the sandbox"),

@@ -76,7 +76,10 @@ impl Draft<'_> {
         self.finish(call.id, shown.map_or_else(Outcome::Failed, |()| Outcome::Returned(Returned::text("Noted."))));
     }
 
-    pub(super) fn planned(&mut self, item: ItemId, plan: Result<Action, String>) {
+    pub(super) fn planned(&mut self, item: ItemId, mut plan: Result<Action, String>) {
+        if let Ok(Action::Lent(call)) = &mut plan {
+            call.limit_consent(self.state());
+        }
         if self.state().call(item).is_some_and(|open| open.stage == Stage::Queued) {
             self.judge(item, plan);
             self.advance();

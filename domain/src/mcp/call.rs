@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Approval, LentCall, Settings};
+use crate::{Approval, LentCall, Sandbox, ThreadState};
 
 /// Rookery's own tools for resources. Their address has no group, and an argument names the server.
 pub const LIST_RESOURCES: &str = "list_resources";
@@ -37,13 +37,17 @@ impl LentCall {
         self.address.group.clone().unwrap_or_else(named)
     }
 
-    /// Whether it runs under any approval policy.
-    pub fn is_waved_through(&self, settings: &Settings) -> bool {
-        match self.consent {
-            Consent::ForWrites => self.read_only,
-            Consent::ForAll => false,
-            Consent::Given => self.read_only || !settings.mode.only_looks(),
+    /// A standing yes is no leave to write for a thread that only looks, or for a sub-agent that may be its.
+    pub fn limit_consent(&mut self, ThreadState { settings, depth, .. }: &ThreadState) {
+        let may_be_its = *depth > 0 && matches!(settings.sandbox, Sandbox::ReadOnly { .. });
+        if self.consent == Consent::Given && (settings.mode.only_looks() || may_be_its) {
+            self.consent = Consent::ForWrites;
         }
+    }
+
+    /// Whether it runs under any approval policy.
+    pub fn is_waved_through(&self) -> bool {
+        self.consent == Consent::Given || (self.read_only && self.consent == Consent::ForWrites)
     }
 }
 

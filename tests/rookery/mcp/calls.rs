@@ -117,11 +117,14 @@ async fn a_server_sees_only_the_variables_that_it_is_given() {
 }
 
 #[tokio::test]
-async fn a_standing_approval_does_not_let_a_planning_thread_write() {
+async fn a_standing_approval_does_not_let_a_planning_thread_or_its_agent_write() {
     let (world, mut app) = world_with("default_tools_approval_mode = 'approve'").await;
     let thread = app.thread_with(json!({"sandbox": "danger-full-access", "approvalPolicy": "never"})).await;
-    let (input, mode) =
-        (text(&script(&[tool("write"), tool("echo")])), json!({"mode": "plan", "settings": {"model": ""}}));
+    let spawn = Step::call("spawn_agent", &json!({"message": script(&[tool("write"), tool("echo")])}).to_string());
+    let (input, mode) = (
+        text(&script(&[tool("write"), spawn, Step::call("wait_agent", "{}")])),
+        json!({"mode": "plan", "settings": {"model": ""}}),
+    );
     app.play_with(json!({"threadId": thread, "input": input, "collaborationMode": mode})).await.answer();
     assert_eq!((heard(&world, "write"), heard(&world, "echo")), (0, 1));
 }

@@ -29,7 +29,7 @@ pub struct Compaction {
 /// Picks the records that are kept, as it is shown those that the model sees.
 #[derive(Debug, Default)]
 pub struct Sieve {
-    preamble: [Option<Seq>; 5],
+    preamble: [Option<Seq>; 4],
     loans: BTreeMap<Lender, Seq>,
     guides: BTreeMap<crate::Topic, Seq>,
     messages: Vec<Said>,
@@ -55,9 +55,8 @@ impl Sieve {
             Event::Equipped(_) => self.preamble[2] = seq,
             Event::Lent { lender, .. } => drop(self.loans.insert(*lender, record.seq)),
             Event::Briefed(_) => self.preamble[3] = seq,
-            Event::Guided(_) => self.preamble[4] = seq,
-            Event::Informed { topic, guide: Some(_) } => drop(self.guides.insert(topic.clone(), record.seq)),
-            Event::Informed { topic, guide: None } => drop(self.guides.remove(topic)),
+            Event::Guided { topic, guide: Some(_) } => drop(self.guides.insert(topic.clone(), record.seq)),
+            Event::Guided { topic, guide: None } => drop(self.guides.remove(topic)),
             Event::UserSaid(message) | Event::InputQueued(message) => {
                 self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
             }

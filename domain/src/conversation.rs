@@ -57,9 +57,9 @@ impl Conversation {
                 self.loans.insert(*lender, tools.clone());
                 add(self.tools());
             }
-            Event::Briefed(text) | Event::Guided(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
+            Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
             Event::Unlinked { promoted: Some(promotion), .. } => self.notes.push(promotion.note.clone()),
-            Event::Informed { topic, guide } => {
+            Event::Guided { topic, guide } => {
                 let is_known = self.topics.remove(topic);
                 self.topics.extend(guide.as_ref().map(|_| topic.clone()));
                 self.guides.extend(prompt::guided(topic, guide.as_ref(), is_known));

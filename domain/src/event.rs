@@ -58,8 +58,6 @@ pub enum Event {
     Instructed(Text),
     /// The app's own instructions.
     Briefed(Text),
-    /// Those for the present collaboration mode, which may be none.
-    Guided(Text),
     Equipped(Arc<[ToolSpec]>),
     /// These take the place of what this lender lent before.
     Lent {
@@ -91,7 +89,7 @@ pub enum Event {
         output_schema: Option<Json>,
     },
     /// The word on this topic from now on. Without a guide there is none.
-    Informed {
+    Guided {
         topic: crate::Topic,
         guide: Option<crate::Guide>,
     },
@@ -211,7 +209,7 @@ impl Event {
         };
         let bytes = match self {
             Self::UserSaid(message) | Self::InputQueued(message) => message.parts.iter().map(text).sum(),
-            Self::Informed { guide: Some(guide), .. } => guide.text.len(),
+            Self::Guided { guide: Some(guide), .. } => guide.text.len(),
             Self::ToolFinished { outcome: Outcome::Exited(exit), .. } => {
                 exit.output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN)
             }

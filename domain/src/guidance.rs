@@ -11,6 +11,8 @@ use crate::Text;
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
+    /// The app's words on the collaboration mode.
+    Mode,
     Instructions,
     Skills,
     /// An entry of `additionalContext`, by its key.
@@ -46,21 +48,6 @@ pub struct Guidance {
     pub skills: Option<Guide>,
     /// Without it, the context stays as it is.
     pub context: Option<Context>,
-}
-
-impl Guidance {
-    /// What differs from the digests that are `known`. A topic without a guide no longer holds.
-    pub fn news(self, known: &[(Topic, u64)]) -> Vec<(Topic, Option<Guide>)> {
-        let mut topics = vec![(Topic::Instructions, self.instructions), (Topic::Skills, self.skills)];
-        if let Some(context) = self.context {
-            let is_dropped = |topic: &&Topic| matches!(topic, Topic::Context(key) if !context.contains_key(key));
-            topics.extend(known.iter().map(|(topic, _)| topic).filter(is_dropped).map(|topic| (topic.clone(), None)));
-            topics.extend(context.into_iter().map(|(key, guide)| (Topic::Context(key), Some(guide))));
-        }
-        let digest_of = |topic: &Topic| known.iter().find(|(other, _)| other == topic).map(|(_, digest)| *digest);
-        topics.retain(|(topic, guide)| guide.as_ref().map(|guide| guide.digest) != digest_of(topic));
-        topics
-    }
 }
 
 /// Where instruction files and skills are looked for, and which count.

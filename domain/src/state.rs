@@ -23,8 +23,6 @@ pub struct ThreadState {
     /// The events that set the system prompt and the app's instructions.
     pub instructed: Option<Seq>,
     pub briefed: Option<Seq>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub guided: Option<Seq>,
     /// The digest of each guide that holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guides: Vec<(crate::Topic, u64)>,
@@ -81,7 +79,6 @@ impl ThreadState {
             settings: summary.settings.clone(),
             instructed: None,
             briefed: None,
-            guided: None,
             guides: Vec::new(),
             loans: Vec::new(),
             usage: Usage::default(),
@@ -143,12 +140,11 @@ impl ThreadState {
             Event::ToolFinished { item, outcome, .. } => self.hear_of_agents(*item, outcome),
             Event::Instructed(_) => self.instructed = Some(record.seq),
             Event::Briefed(_) => self.briefed = Some(record.seq),
-            Event::Guided(text) => self.guided = Some(record.seq).filter(|_| !text.is_empty()),
             Event::Lent { lender, .. } => {
                 self.loans.retain(|(other, _)| other != lender);
                 self.loans.push((*lender, record.seq));
             }
-            Event::Informed { topic, guide } => {
+            Event::Guided { topic, guide } => {
                 self.guides.retain(|(other, _)| other != topic);
                 self.guides.extend(guide.as_ref().map(|guide| (topic.clone(), guide.digest)));
             }

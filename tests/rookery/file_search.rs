@@ -90,6 +90,26 @@ async fn no_answer_is_stale() {
     }
 }
 
+/// A folder that changed in the last moment is listed again anyway. This one has settled, so its status must tell.
+#[tokio::test]
+async fn a_change_to_a_settled_tree_is_seen() {
+    let world = World::new().await;
+    world.commit_project();
+    world.write("a/b/one.hit", "");
+    world.write("a/.ignore", "six.hit");
+    let app = world.app().await;
+    for (file, content, expected) in [
+        ("a/b/two.hit", "", &["a/b/one.hit", "a/b/two.hit"][..]),
+        ("a/.ignore", "one.hit", &["a/b/two.hit"]),
+        (".git/info/exclude", "b/", &[]),
+    ] {
+        let_files_settle().await;
+        search(&app, ".", "hit").await;
+        world.write(file, content);
+        assert_eq!(paths(&app, ".", ".hit$").await, expected);
+    }
+}
+
 #[tokio::test]
 async fn a_session_answers_its_latest_query() {
     let world = World::new().await;

@@ -33,6 +33,11 @@ async fn files_are_written_read_listed_and_removed_in_the_order_asked() {
     assert_eq!((read, fs::read(&file).unwrap()), (json!({"dataBase64": "AP8K"}), vec![0, 255, 10]));
     assert_eq!(file.metadata().unwrap().mode() & 0o777, 0o600);
 
+    for (data, content) in [("bG9uZ2Vy", "longer"), ("ZW5k", "end")] {
+        app.ok("fs/writeFile", json!({"path": file, "dataBase64": data})).await;
+        assert_eq!(world.read(&file).unwrap(), content);
+    }
+
     symlink(&folder, &link).unwrap();
     let about = |path| app.ok("fs/getMetadata", json!({"path": path}));
     assert_like(&about(&file).await, json!({"isFile": true, "isSymlink": false, "sizeBytes": 3}));

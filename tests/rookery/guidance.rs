@@ -84,6 +84,7 @@ async fn a_change_is_added_once_and_compaction_keeps_only_the_latest_whole() {
     let before = input(&world);
 
     world.kill_host();
+    let_files_settle().await;
     let mut app = world.app().await;
     assert_eq!(sent(&world, &mut app, &thread).await.matches("Use tabs.").count(), 1);
     world.write("AGENTS.md", "Use gaps.");

@@ -1,7 +1,10 @@
 //! What a result that was read from disk rests on, so that a few `stat` calls tell whether it still holds.
 
 use std::{
-    io,
+    io::{
+        self,
+        ErrorKind::{NotADirectory, NotFound, PermissionDenied},
+    },
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -44,9 +47,10 @@ impl Evidence {
         exists
     }
 
-    /// After a failure that may pass without a change on disk.
-    pub fn doubt(&mut self) {
-        self.is_shaky = true;
+    /// A failure such as running out of descriptors may pass with no change on disk.
+    pub fn note_failure(&mut self, cause: &io::Error) {
+        let shows_in_status = matches!(cause.kind(), NotFound | NotADirectory | PermissionDenied);
+        self.is_shaky |= cause.raw_os_error().is_some() && !shows_in_status;
     }
 
     /// How many paths [`holds`](Self::holds) looks at.

@@ -86,29 +86,16 @@ impl Thread {
         // What the client asked for as it opened the thread must not undo this later.
         let change = self.take_wish(&request.peer).then(change);
         let input = Input::Configure { settings: self.settings_for(&change)?, prompts: <_>::default() };
-        let decision = self.decide_with_guidance(&change, input).await?;
+        let decision = self.decide_in_mode(&change, input)?;
         let committed = self.commit(decision).await?;
         request.reply.send(&Empty {});
         Ok(Some(committed))
     }
 
     /// Apps send their words on a mode with every turn, and only new ones are logged.
-    async fn decide_with_guidance(&mut self, change: &SettingsChange, input: Input) -> Result<Decision, rpc::Error> {
-        let mut guidance = change.mode.as_ref().map(|mode| mode.guidance.clone());
-        if let (Some(given), seq) = (guidance.clone(), self.state.guided) {
-            let log = self.me.loaded.log.clone();
-            let is_known = match seq {
-                Some(seq) => {
-                    let read =
-                        move || Ok(log.history()?.get(seq)?.is_some_and(|it| it.event == Event::Guided(given.clone())));
-                    self.me.services.read(read).await?
-                }
-                None => given.is_empty(),
-            };
-            guidance.take_if(|_| is_known);
-        }
-        let decision = match guidance {
-            Some(text) => (self.decide(Input::Guide(text)))
+    fn decide_in_mode(&self, change: &SettingsChange, input: Input) -> Result<Decision, rpc::Error> {
+        let decision = match &change.mode {
+            Some(mode) => (self.decide(Input::GuideMode(mode.guidance.clone())))
                 .and_then(|guided| self.with_facts(|facts| machine::decide_further(guided, input, facts))),
             None => self.decide(input),
         };
@@ -161,7 +148,7 @@ impl Thread {
             (None, Some(subject)) => Input::Review { turn, subject, message, guidance, settings, budget },
             (None, None) => Input::Prompt { turn, message, guidance, output_schema, settings, budget },
         };
-        let decision = self.decide_with_guidance(&change, input).await?;
+        let decision = self.decide_in_mode(&change, input)?;
         // A turn whose budget is spent has ended already.
         let ended = || {
             decision.records.iter().rev().find_map(|record| match record.event {

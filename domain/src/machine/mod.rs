@@ -4,6 +4,7 @@
 
 mod calls;
 mod compacting;
+mod guiding;
 mod opening;
 mod reviewing;
 mod spending;
@@ -27,7 +28,7 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
             draft.configure(settings)?;
             draft.instruct(prompts);
         }
-        Input::Guide(text) => draft.emit(Event::Guided(text)),
+        Input::GuideMode(text) => draft.guide_mode(&text),
         Input::Name(name) => draft.emit(Event::Named(name)),
         Input::Archive { archived } if archived == state.archived => {}
         Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),

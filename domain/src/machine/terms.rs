@@ -15,8 +15,8 @@ pub enum Input {
         settings: Settings,
         prompts: Prompts,
     },
-    /// The app's new words on the collaboration mode.
-    Guide(Text),
+    /// The app's words on the collaboration mode, which may be none.
+    GuideMode(Text),
     Name(String),
     Archive {
         archived: bool,

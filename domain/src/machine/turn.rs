@@ -69,13 +69,6 @@ impl Draft<'_> {
         Ok(())
     }
 
-    /// Within the turn, so that reverting the turn takes its news back too.
-    pub(super) fn guide(&mut self, guidance: Guidance) {
-        for (topic, guide) in guidance.news(&self.state().guides) {
-            self.emit_in_turn(Event::Informed { topic, guide });
-        }
-    }
-
     pub(super) fn borrowed(&mut self, tools: Option<Arc<[crate::LentTool]>>) {
         if let Some(tools) = tools {
             self.emit_in_turn(Event::Lent { lender: crate::Lender::Mcp, tools });

@@ -35,6 +35,11 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     within_patience(what, poll).await;
 }
 
+/// Outlasts the tick of the file system's clock, within which the host trusts no file's status.
+pub async fn let_files_settle() {
+    tokio::time::sleep(Duration::from_millis(25)).await;
+}
+
 pub fn make_fifo(path: &std::path::Path) {
     rustix::fs::mkfifoat(rustix::fs::CWD, path, rustix::fs::Mode::RWXU).unwrap();
 }

@@ -103,10 +103,7 @@ impl Listing {
         let folder: PathBuf = root.join(prefix).components().collect();
         let mut evidence = Evidence::default();
         let found = evidence.look(&folder).and_then(|_| named_entries(&folder)).unwrap_or_else(|cause| {
-            // A change of rights shows in the folder's status.
-            if cause.kind() != io::ErrorKind::PermissionDenied {
-                evidence.doubt();
-            }
+            evidence.note_failure(&cause);
             Vec::new()
         });
         let has = |wanted: &&str| found.iter().any(|(name, _)| name == wanted);

@@ -6,7 +6,8 @@ mod watch;
 
 use std::{
     fs::{self, Metadata},
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, Read},
+    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
@@ -41,8 +42,13 @@ pub fn read_base64(path: &Path) -> io::Result<String> {
 pub fn write_base64(path: &Path, data: &str) -> io::Result<()> {
     let bytes = STANDARD.decode(data).map_err(|cause| refusal(format!("`dataBase64` is not base64: {cause}")))?;
     check_replaceable(path)?;
-    let mut file = fs::File::create(path)?;
-    file.write_all(&bytes)?;
+    let file = fs::File::options().write(true).create(true).truncate(false).open(path)?;
+    let old_length = file.metadata()?.len();
+    let (head, growth) = bytes.split_at(bytes.len().min(old_length as usize));
+    // What needs new room goes first, so that a full disk leaves the old content.
+    file.write_all_at(growth, old_length).inspect_err(|_| drop(file.set_len(old_length)))?;
+    file.write_all_at(head, 0)?;
+    file.set_len(bytes.len() as u64)?;
     file.sync_all()
 }
 

@@ -56,7 +56,7 @@ impl Watcher {
     pub fn watch(self: &Arc<Self>, path: PathBuf) -> io::Result<Watch> {
         let mut watch = Watch { watcher: self.clone(), path, inbox: Arc::default(), folders: Vec::new(), target: None };
         watch.aim()?;
-        Ok(watch)
+        if watch.folders.is_empty() { Err(io::ErrorKind::PermissionDenied.into()) } else { Ok(watch) }
     }
 
     /// Moves `inbox` from the `old` folders to the `new` ones.

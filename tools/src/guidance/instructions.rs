@@ -21,7 +21,7 @@ pub fn find(library: &Library, folders: &[&Path], reader: &Reader, evidence: &mu
     let mut read = |path: PathBuf, project: Option<&Path>, room: usize| {
         evidence.look(&path).ok()?;
         let document = reader.read(&path, project, room).inspect_err(|cause| {
-            cause.raw_os_error().inspect(|_| evidence.doubt());
+            evidence.note_failure(cause);
             problems.push(format!("{} is left out: {cause}", path.display()));
         });
         Some((path, document.ok()?))

@@ -87,7 +87,8 @@ impl Guides {
         let instructions::Found { guide, sources, mut problems } =
             instructions::find(library, &folders, &reader, &mut evidence);
         let skills = Skills::find(library, &folders, &reader, &mut evidence);
-        problems.extend(skills.errors.iter().map(|error| format!("{} is left out: {}", error.path, error.message)));
+        problems
+            .extend(skills.errors.iter().map(|error| format!("There is a fault in {}: {}", error.path, error.message)));
         Survey { instructions: guide, sources, skills, problems, evidence }
     }
 }

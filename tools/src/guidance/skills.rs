@@ -165,7 +165,7 @@ impl Search<'_> {
             }
         }
         if met > MAX_FOLDERS {
-            self.report(root, format!("all but the first {MAX_FOLDERS} folders in it, which were searched for skills"));
+            self.report(root, format!("only the first {MAX_FOLDERS} folders in it were searched for skills"));
         }
     }
 
@@ -217,7 +217,7 @@ impl Search<'_> {
     }
 
     fn fail(&mut self, path: &Path, cause: io::Error) {
-        cause.raw_os_error().inspect(|_| self.evidence.doubt());
+        self.evidence.note_failure(&cause);
         self.report(path, cause.to_string());
     }
 
@@ -252,21 +252,24 @@ fn is_at(skill: &Path, file_or_folder: &Path) -> bool {
     skill == file_or_folder || skill == resolved(&file_or_folder.join(FILE))
 }
 
-/// The name in each `$name`.
+/// What may be the name in each `$name`. Scripts such as Chinese put no space after it.
 fn mentions(text: &str) -> impl Iterator<Item = &str> {
     let is_inside = |character: char| character.is_alphanumeric() || matches!(character, '-' | '_' | '.' | ':');
     let starts = text.match_indices('$').map(|(at, _)| at);
-    starts.filter(|at| !text[..*at].ends_with(|it: char| it.is_ascii_alphanumeric() || it == '\\')).map(move |at| {
-        let name = text[at + 1..].split(|character| !is_inside(character)).next().unwrap_or_default();
-        name.trim_end_matches(['.', ':', '-'])
-    })
+    starts.filter(|at| !text[..*at].ends_with(|it: char| it.is_ascii_alphanumeric() || it == '\\')).flat_map(
+        move |at| {
+            let word = text[at + 1..].split(|character| !is_inside(character)).next().unwrap_or_default();
+            let ascii = word.split_once(|character: char| !character.is_ascii()).map(|(start, _)| start);
+            [word].into_iter().chain(ascii).map(|name| name.trim_end_matches(['.', ':', '-']))
+        },
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn a_mention_ends_where_its_name_does() {
-        let text = r"$one, ($two-2) and [$pack:three](x). Not a$b or \$c, but $four.";
-        assert_eq!(super::mentions(text).collect::<Vec<_>>(), ["one", "two-2", "pack:three", "four"]);
+        let text = r"$one, ($two-2) and [$pack:three](x). Not a$b or \$c, but $four. 用$five吧";
+        assert_eq!(super::mentions(text).collect::<Vec<_>>(), ["one", "two-2", "pack:three", "four", "five吧", "five"]);
     }
 }

@@ -46,6 +46,7 @@ pub struct Runner {
     /// The one that the turn began with.
     pub model: String,
     pub config: Arc<Config>,
+    pub rules: Arc<[rookery_domain::Rule]>,
     pub keeps_checkpoints: bool,
     pub delegating: Option<(ThreadId, usize)>,
     /// From the turn's first checkpoint on.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use rookery_config::Config;
 use rookery_domain::{
-    Budget, ComparisonId, Json, Seq, Settings, SettingsChange, ThreadId, TurnId, UserMessage, comparison::Promotion,
-    machine::Prompts,
+    Budget, ComparisonId, Json, Seq, SettingsChange, ThreadId, ThreadState, TurnId, UserMessage, comparison::Promotion,
+    machine::Prompts, policy,
 };
 use rookery_protocol::TurnsPageOptions;
 
@@ -65,7 +65,8 @@ pub enum Task {
 
 impl Errand {
     /// A sub-agent gets its parent's present rights with every errand.
-    pub fn for_agent(parent: &Loaded, settings: &Settings, isolated: bool, task: Task) -> Command {
+    pub fn for_agent(parent: &Loaded, state: &ThreadState, isolated: bool, task: Task) -> Command {
+        let settings = policy::bounds_of_agents(state);
         let (guardian, purses) = (parent.id(), parent.purses.lock().all().cloned().collect());
         let rights = SettingsChange { cwd: (!isolated).then(|| settings.cwd.clone()), ..settings.rights() };
         Command::Errand(Box::new(Self { guardian, rights, purses, task }))

@@ -90,6 +90,7 @@ impl Services {
             // A turn without a runner plans no command.
             shell: access.map_or(Path::new(""), |access| &access.environment.shell),
             can_sandbox: self.tools.sandbox() != Sandbox::None,
+            rules: runner.map_or(&[], |runner| &runner.rules),
             continue_within: runner.map_or(Duration::MAX, |runner| runner.config.continue_within()),
             caps: <_>::default(),
             context_window: (access.zip(runner))

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rookery_domain::{Sandbox, Settings, SettingsChange, Source, Summary, wire};
+use rookery_domain::{Settings, SettingsChange, Source, Summary, wire};
 use rookery_persistence::{Error, History, Log, Result, timeline};
 use rookery_protocol::{Thread, ThreadOpenResponse, ThreadStatus, rpc};
 
@@ -29,11 +29,6 @@ pub fn add_history(thread: &mut Thread, history: &History, include_turns: bool) 
 }
 
 pub fn opened(thread: Thread, settings: &Settings) -> ThreadOpenResponse {
-    let extra_roots = if let Sandbox::WorkspaceWrite(workspace) = settings.chosen_sandbox() {
-        &workspace.extra_roots[..]
-    } else {
-        &[]
-    };
     ThreadOpenResponse {
         thread,
         model: settings.model.clone(),
@@ -41,7 +36,7 @@ pub fn opened(thread: Thread, settings: &Settings) -> ThreadOpenResponse {
         service_tier: settings.service_tier.clone(),
         reasoning_effort: settings.effort.clone(),
         cwd: settings.cwd.clone(),
-        runtime_workspace_roots: [&settings.cwd].into_iter().chain(extra_roots).cloned().collect(),
+        runtime_workspace_roots: [&settings.cwd].into_iter().chain(settings.further_roots()).cloned().collect(),
         instruction_sources: Vec::new(),
         approval_policy: settings.approval.into(),
         approvals_reviewer: settings.reviewer.into(),

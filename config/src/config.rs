@@ -40,6 +40,9 @@ pub struct Config {
     pub plan_effort: Option<String>,
     pub(crate) library: Arc<rookery_domain::Library>,
     pub mcp_servers: Vec<crate::McpEntry>,
+    /// What the user adds to the automatic reviewer's instructions.
+    pub auto_review_policy: Option<String>,
+    pub(crate) known_rules: Mutex<crate::rules::KnownRules>,
     connection: Arc<Connection>,
     credentials: Credentials,
     defaults: ThreadDefaults,
@@ -211,6 +214,8 @@ impl Config {
             plan_effort: all.get("plan_mode_reasoning_effort").text()?,
             library: Arc::new(crate::library::read(all, connection)?),
             mcp_servers: crate::mcp::read_all(all, connection)?,
+            auto_review_policy: all.get("auto_review").table()?.get("policy").text()?,
+            known_rules: Mutex::default(),
             keeps_checkpoints: all.get("workspace").table()?.get("checkpoints").flag()?.unwrap_or(true),
             folder_setup: FolderSetup::read(all)?,
             max_agents: if delegates { max_agents.into() } else { 0 },

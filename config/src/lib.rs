@@ -22,6 +22,7 @@ mod provider;
 mod redact;
 mod report;
 mod requirements;
+mod rules;
 mod settings;
 mod site;
 mod source;

@@ -114,15 +114,19 @@ impl ProjectLayer {
 impl Config {
     /// With the layers of the thread's project. For an isolated thread that is never its copy, which agents write.
     pub fn for_thread(self: &Arc<Self>, settings: &Settings) -> Result<Arc<Self>, ConfigError> {
-        let Some(isolation) = &settings.isolation else { return self.in_folder(&settings.cwd) };
-        let original = isolation.project.join(settings.cwd.strip_prefix(&isolation.folder).unwrap_or("".as_ref()));
-        let mut folders = original.ancestors().take_while(|folder| folder.starts_with(&isolation.project));
-        self.in_folder(folders.find(|folder| folder.is_dir()).unwrap_or(&isolation.project))
+        self.in_folder(&folder_in_project(settings))
+    }
+
+    /// The entries by these names that count for a thread, as its project's files do.
+    pub(crate) fn trusted_around(&self, settings: &Settings, names: [&str; 2]) -> impl Iterator<Item = PathBuf> {
+        let cwd = folder_in_project(settings);
+        let found = if self.trusts(&cwd) { self.files_around(&cwd, true, names) } else { Vec::new() };
+        found.into_iter().filter(|file| file.is_trusted).map(|file| file.path)
     }
 
     /// With the trusted files that count in `cwd`, in place of any others. Untrusted ones are not even opened.
     pub fn in_folder(self: &Arc<Self>, cwd: &Path) -> Result<Arc<Self>, ConfigError> {
-        let files = if self.trusts(cwd) { self.files_around(cwd, true) } else { Vec::new() };
+        let files = if self.trusts(cwd) { self.files_around(cwd, true, FILES) } else { Vec::new() };
         let trusted = files.into_iter().filter(|file| file.is_trusted);
         let texts: Vec<_> = trusted.map(|file| Ok((file.read()?, file))).collect::<Result<_, ConfigError>>()?;
         let is_current = |config: &&Arc<Self>| {
@@ -149,11 +153,11 @@ impl Config {
     }
 
     pub(crate) fn project_files(&self, cwd: &Path) -> Vec<ProjectFile> {
-        self.files_around(cwd, self.trusts(cwd))
+        self.files_around(cwd, self.trusts(cwd), FILES)
     }
 
     /// From the root of the checkout down to `cwd`. Outside a checkout, `cwd` is the root.
-    fn files_around(&self, cwd: &Path, trusts_cwd: bool) -> Vec<ProjectFile> {
+    fn files_around(&self, cwd: &Path, trusts_cwd: bool, names: [&str; 2]) -> Vec<ProjectFile> {
         let connection = &self.stack.connection;
         let real = |path: &Path| path.canonicalize().ok();
         let Some(real_cwd) = real(cwd) else { return Vec::new() };
@@ -165,7 +169,7 @@ impl Config {
                 || connection.variable("HOME").and_then(|it| real(it.as_ref())).is_some_and(|it| it == folder)
         };
         (folders.into_iter().rev())
-            .flat_map(|folder| FILES.map(|name| (folder, folder.join(name))))
+            .flat_map(|folder| names.map(|name| (folder, folder.join(name))))
             .filter(|(folder, path)| path.exists() && !is_users_own(folder, path))
             .map(|(folder, path)| {
                 let is_trusted = trusts_cwd && (folder == real_cwd || self.trusts(folder));
@@ -173,6 +177,13 @@ impl Config {
             })
             .collect()
     }
+}
+
+fn folder_in_project(settings: &Settings) -> PathBuf {
+    let Some(isolation) = &settings.isolation else { return settings.cwd.clone() };
+    let original = isolation.project.join(settings.cwd.strip_prefix(&isolation.folder).unwrap_or("".as_ref()));
+    let mut folders = original.ancestors().take_while(|folder| folder.starts_with(&isolation.project));
+    folders.find(|folder| folder.is_dir()).unwrap_or(&isolation.project).to_owned()
 }
 
 pub fn is_open(key: &str) -> bool {

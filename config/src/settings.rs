@@ -53,6 +53,7 @@ impl ThreadDefaults {
             service_tier: all.get("service_tier").text()?.map(api_service_tier),
             context_window: all.get("model_context_window").value("a whole number above 0")?.map(NonZeroU64::get),
             sandbox: all.get("sandbox_mode").choice(SANDBOX_MODES)?.map(|mode| sandbox(mode, &workspace)),
+            roots: None,
             approval: read_approval(&all.get("approval_policy"))?,
             reviewer: all.get("approvals_reviewer").choice(REVIEWERS)?,
             mode: None,
@@ -76,6 +77,7 @@ impl ThreadDefaults {
             service_tier: None,
             context_window: None,
             sandbox: self.sandbox(mode),
+            roots: Vec::new(),
             approval,
             reviewer: Reviewer::User,
             isolation: None,
@@ -106,6 +108,7 @@ impl ThreadDefaults {
             service_tier: all.service_tier.filter(|_| sets("service_tier")),
             context_window: all.context_window.filter(|_| sets("model_context_window")),
             sandbox: all.sandbox.filter(|_| sets("sandbox_mode")),
+            roots: None,
             approval: all.approval.filter(|_| sets("approval_policy")),
             reviewer: all.reviewer.filter(|_| sets("approvals_reviewer")),
             mode: None,
@@ -138,6 +141,7 @@ fn read_workspace(table: &Lookup, connection: &Connection) -> Result<Workspace, 
         network: flag("network_access")?,
         exclude_tmpdir: flag("exclude_tmpdir_env_var")?,
         exclude_slash_tmp: flag("exclude_slash_tmp")?,
+        only_extra_roots: false,
     })
 }
 

@@ -24,6 +24,7 @@ pub const KEPT_OUTPUT_BYTES: usize = 128 << 10;
 pub enum Action {
     Command(Command),
     Patch(PatchPlan),
+    Permissions(crate::PermissionRequest),
     Delegation(Delegation),
     Lent(LentCall),
     Inquiry(Vec<Question>),
@@ -40,6 +41,7 @@ impl Action {
                 order: Order::Spawn { isolated: false, .. } | Order::Send { .. }, ..
             }) => !(confined && matches!(settings.sandbox, Sandbox::ReadOnly { .. })),
             Self::Patch(_) => true,
+            Self::Permissions(_) => false,
             // A client changes files as the user does, on its own account.
             Self::Lent(call) => call.lender != Lender::Client && !call.read_only,
             Self::Delegation(_) | Self::Inquiry(_) | Self::ViewImage(_) => false,

@@ -124,7 +124,7 @@ pub enum Event {
         item: ItemId,
         overflowed: bool,
     },
-    /// The tokens of a compaction's call, and about how large it leaves the context.
+    /// The tokens of a compaction's or an assessment's call, and about how large it leaves the context.
     Spent(Spend),
     /// Without a result, the turn ended first.
     CompactionEnded {
@@ -141,7 +141,18 @@ pub enum Event {
         item: ItemId,
         confined: bool,
     },
+    /// A model is asked in the user's place.
+    AssessmentBegan {
+        case: crate::Case,
+        confined: bool,
+    },
+    Assessed {
+        case: crate::Case,
+        assessment: crate::Assessment,
+    },
     Granted(Grant),
+    /// Those that were for one turn.
+    PermitsLapsed,
     /// It may run once the files are recorded.
     ToolCleared {
         item: ItemId,
@@ -224,6 +235,7 @@ impl Event {
         match self {
             Self::InputDelivered { queued } => Some(*queued),
             Self::ToolFinished { planned, .. } => *planned,
+            Self::AssessmentBegan { case, .. } | Self::Assessed { case, .. } => Some(case.planned),
             Self::TurnEnded { answer, .. } | Self::ReviewEnded { answer, .. } => *answer,
             _ => None,
         }

@@ -23,6 +23,9 @@ pub struct Settings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub context_window: Option<u64>,
     pub sandbox: Sandbox,
+    /// The workspace's folders besides the cwd.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roots: Vec<PathBuf>,
     pub approval: Approval,
     pub reviewer: Reviewer,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -59,8 +62,10 @@ impl Settings {
         old.mode.plans = new.mode.map_or(old.mode.plans, |choice| choice.plans);
         let chosen = new.sandbox.filter(|it| it.confines() || old.isolation.is_none());
         let chosen = chosen.unwrap_or_else(|| old.chosen_sandbox().clone());
+        let cwd = new.cwd.unwrap_or(old.cwd);
         let changed = Self {
-            cwd: new.cwd.unwrap_or(old.cwd),
+            roots: new.roots.map_or(old.roots, |roots| roots.into_iter().filter(|root| *root != cwd).collect()),
+            cwd,
             provider: new.provider.unwrap_or(old.provider),
             model: new.model.unwrap_or(old.model),
             effort: new.effort.or(old.effort),
@@ -94,6 +99,16 @@ impl Settings {
         Self { cwd, isolation: None, ..self }
     }
 
+    /// Where `workspace-write` allows writing, besides the cwd and temporary folders.
+    pub fn further_roots(&self) -> impl Iterator<Item = &PathBuf> {
+        let (own, extra) = match self.chosen_sandbox() {
+            Sandbox::WorkspaceWrite(workspace) if workspace.only_extra_roots => (&[][..], &workspace.extra_roots[..]),
+            Sandbox::WorkspaceWrite(workspace) => (&self.roots[..], &workspace.extra_roots[..]),
+            _ => (&self.roots[..], &[][..]),
+        };
+        own.iter().chain(extra)
+    }
+
     /// Whether a yes that was given under `earlier` still means the same.
     pub fn keeps_grants_of(&self, earlier: &Self) -> bool {
         (&self.sandbox, self.approval, &self.cwd) == (&earlier.sandbox, earlier.approval, &earlier.cwd)
@@ -103,6 +118,7 @@ impl Settings {
     pub fn rights(&self) -> SettingsChange {
         SettingsChange {
             sandbox: Some(self.sandbox.clone()),
+            roots: Some(self.roots.clone()),
             approval: Some(self.approval),
             reviewer: Some(self.reviewer),
             ..SettingsChange::default()
@@ -123,6 +139,7 @@ pub struct SettingsChange {
     pub service_tier: Option<String>,
     pub context_window: Option<u64>,
     pub sandbox: Option<Sandbox>,
+    pub roots: Option<Vec<PathBuf>>,
     pub approval: Option<Approval>,
     pub reviewer: Option<Reviewer>,
     pub mode: Option<ModeChoice>,
@@ -144,6 +161,7 @@ impl SettingsChange {
             service_tier: later.service_tier.or(self.service_tier),
             context_window: later.context_window.or(self.context_window),
             sandbox: later.sandbox.or(self.sandbox),
+            roots: later.roots.or(self.roots),
             approval: later.approval.or(self.approval),
             reviewer: later.reviewer.or(self.reviewer),
             mode: later.mode.or(self.mode),
@@ -183,13 +201,16 @@ pub struct Workspace {
     pub exclude_tmpdir: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub exclude_slash_tmp: bool,
+    /// It is `read-only`, widened by some folders, so not even the cwd is writable.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub only_extra_roots: bool,
 }
 
 /// When the user is asked.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Approval {
-    /// Before every command and patch.
+    /// Before every patch, and every command that does more than plainly read.
     Untrusted,
     /// When the agent wants to leave the sandbox.
     OnRequest,

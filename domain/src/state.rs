@@ -133,6 +133,7 @@ impl ThreadState {
             }
             Event::Configured(settings) => self.settings = settings.clone(),
             Event::GrantsRevoked => self.grants.clear(),
+            Event::PermitsLapsed => self.grants.retain(|grant| !grant.ends_with_turn()),
             Event::FilesRestored(span) => self.last_restore = Some(Box::new(span.clone())),
             Event::Linked(comparison) => self.comparisons.push(*comparison),
             Event::Unlinked { comparison, .. } => self.comparisons.retain(|other| other != comparison),

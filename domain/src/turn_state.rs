@@ -83,6 +83,7 @@ pub struct OpenCall {
 pub enum Stage {
     Queued,
     AwaitingApproval { confined: bool },
+    UnderAssessment { confined: bool },
     Cleared { confined: bool },
     Running,
 }
@@ -176,6 +177,12 @@ impl ActiveTurn {
             Event::ApprovalRequested { item, confined } => {
                 self.update(*item, |open| open.stage = Stage::AwaitingApproval { confined: *confined });
             }
+            Event::AssessmentBegan { case, confined } => {
+                // The call that was just counted is not the agent's next.
+                self.is_paid = false;
+                self.update(case.item, |open| open.stage = Stage::UnderAssessment { confined: *confined });
+            }
+            Event::Assessed { case, .. } => self.update(case.item, |open| open.stage = Stage::Queued),
             Event::ToolCleared { item, confined } => {
                 self.update(*item, |open| open.stage = Stage::Cleared { confined: *confined });
             }

@@ -16,6 +16,8 @@ pub enum ServerRequest {
     FileChangeApproval(FileChangeApprovalParams),
     #[serde(rename = "mcpServer/elicitation/request")]
     McpElicitation(crate::McpElicitationParams),
+    #[serde(rename = "item/permissions/requestApproval")]
+    PermissionsApproval(crate::PermissionsApprovalParams),
     #[serde(rename = "item/tool/call")]
     DynamicToolCall(crate::DynamicToolCallParams),
     #[serde(rename = "item/tool/requestUserInput")]
@@ -65,7 +67,7 @@ pub enum ApprovalDecision {
     Accept,
     /// Also allows the same command, or changes to the same files, for the rest of the thread.
     AcceptForSession,
-    /// Also allows commands that start with these words, for the rest of the thread.
+    /// Also allows commands that start with these words, from now on and in every thread.
     AcceptWithExecpolicyAmendment {
         execpolicy_amendment: Vec<String>,
     },

@@ -163,6 +163,9 @@ pub enum CommandSource {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum CommandAction {
+    Read { command: Text, name: String, path: PathBuf },
+    ListFiles { command: Text, path: Option<String> },
+    Search { command: Text, query: Option<String>, path: Option<String> },
     Unknown { command: Text },
 }
 

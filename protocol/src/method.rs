@@ -114,6 +114,7 @@ requests! {
     "comparison/diff": ComparisonDiffParams => ComparisonDiffResponse,
     "comparison/promote": ComparisonPromoteParams => ComparisonPromoteResponse,
     "comparison/discard": ComparisonDiscardParams => ComparisonResponse,
+    "permissionProfile/list": PermissionProfileListParams => PermissionProfileListResponse,
     "model/list": ModelListParams => ModelListResponse,
     "modelProvider/list": ModelProviderListParams => ModelProviderListResponse,
     "server/status": ServerStatusParams => ServerStatusResponse,

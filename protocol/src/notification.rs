@@ -60,6 +60,8 @@ notifications! {
     "item/mcpToolCall/progress" => McpProgress(crate::McpProgressNotification),
     "mcpServer/startupStatus/updated" => McpStartup(crate::McpStartupNotification),
     "mcpServer/oauthLogin/completed" => McpLoginCompleted(crate::McpLoginCompletedNotification),
+    "item/autoApprovalReview/started" => AutoReviewStarted(Box<crate::AutoReviewNotification>),
+    "item/autoApprovalReview/completed" => AutoReviewCompleted(Box<crate::AutoReviewCompletedNotification>),
     "serverRequest/resolved" => ServerRequestResolved(RequestResolvedNotification),
     "skills/changed" => SkillsChanged(crate::Empty),
     "fs/changed" => FsChanged(crate::FsChangedNotification),

@@ -104,6 +104,8 @@ pub struct ThreadOverrides {
     pub sandbox: Option<SandboxMode>,
     /// A built-in permission profile, in place of `sandbox`.
     pub permissions: Option<String>,
+    /// Writable like the cwd. They take the place of those that the thread had.
+    pub runtime_workspace_roots: Option<Vec<PathBuf>>,
     pub base_instructions: Option<String>,
     pub developer_instructions: Option<String>,
     /// The client's own tools. They take the place of those that the thread had.
@@ -121,7 +123,6 @@ pub struct ThreadOverrides {
 #[serde(rename_all = "camelCase")]
 pub struct Unserved {
     pub environments: Option<Vec<Value>>,
-    pub runtime_workspace_roots: Option<Vec<PathBuf>>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -140,6 +140,8 @@ pub struct TurnOverrides {
     pub sandbox_policy: Option<SandboxPolicy>,
     /// A built-in permission profile, in place of `sandboxPolicy`.
     pub permissions: Option<String>,
+    /// Writable like the cwd. They take the place of those that the thread had.
+    pub runtime_workspace_roots: Option<Vec<PathBuf>>,
     /// Its settings take the place of `model` and `effort`.
     pub collaboration_mode: Option<CollaborationMode>,
     #[serde(flatten)]

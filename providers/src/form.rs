@@ -18,6 +18,10 @@ pub struct Form {
 }
 
 impl Form {
+    pub fn without_search(self) -> Self {
+        Self { web_search: WebSearch::Off, ..self }
+    }
+
     pub(crate) fn new(api: WireApi, dialect: Dialect, origin: String) -> Self {
         Self { api, dialect, origin: origin.into(), omissions: Omissions::default(), web_search: WebSearch::Off }
     }

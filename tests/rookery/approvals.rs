@@ -115,7 +115,7 @@ async fn a_patch_outside_the_sandbox_is_shown_and_needs_a_yes() {
 }
 
 #[tokio::test]
-async fn untrusted_asks_for_every_command_and_a_yes_keeps_it_in_the_sandbox() {
+async fn untrusted_asks_for_a_command_that_writes_and_a_yes_keeps_it_in_the_sandbox() {
     let world = World::new().await;
     let mut app = world.app().await;
     let thread = app.thread_with(json!({"sandbox": "workspace-write", "approvalPolicy": "untrusted"})).await;

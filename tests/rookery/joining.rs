@@ -19,7 +19,7 @@ async fn a_follower_that_resumes_again_is_asked_again() {
     let world = World::new().await;
     let mut app = world.app().await;
     let thread = app.thread_with(json!({"approvalPolicy": "untrusted"})).await;
-    let turn = app.begin(&thread, &[Step::sh("true")]).await;
+    let turn = app.begin(&thread, &[Step::sh("touch a")]).await;
     let request = app.until(COMMAND_APPROVAL, json!({})).await;
     app.ok("thread/resume", json!({"threadId": thread})).await;
     assert_eq!(app.until(COMMAND_APPROVAL, json!({})).await, request);

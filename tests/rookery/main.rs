@@ -4,6 +4,7 @@
 
 mod accounts;
 mod approvals;
+mod auto_review;
 mod bad_input;
 mod budgets;
 mod compaction;
@@ -29,6 +30,7 @@ mod limits;
 mod lists;
 mod mcp;
 mod one_host;
+mod permissions;
 mod planning;
 mod projects;
 mod providers;
@@ -38,6 +40,7 @@ mod recovery;
 mod retries;
 mod reviews;
 mod rewind;
+mod rules;
 mod sandbox;
 mod search;
 mod skills;

@@ -9,6 +9,7 @@ pub mod images;
 pub mod mcp;
 mod output;
 pub mod patch;
+mod permissions;
 mod shell;
 mod site;
 pub mod workspace;

@@ -1,6 +1,6 @@
 //! Where a tool runs, and what its sandbox allows there.
 
-use std::{iter, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use rookery_domain::{Environment, Sandbox, Settings, ThreadId};
 use rookery_os::process::Confinement;
@@ -36,9 +36,10 @@ impl Site {
                     let root = root.canonicalize().unwrap_or_else(|_| root.clone());
                     project.clone().any(|project| root.starts_with(project) || root.starts_with(&host.workspaces))
                 };
-                let extra_roots = workspace.extra_roots.iter().filter(|root| !is_off_limits(root));
+                let extra_roots = self.settings.further_roots().filter(|root| !is_off_limits(root));
+                let cwd = (!workspace.only_extra_roots).then_some(&self.settings.cwd);
                 Confinement {
-                    writable: iter::once(&self.settings.cwd).chain(extra_roots).cloned().collect(),
+                    writable: cwd.into_iter().chain(extra_roots).cloned().collect(),
                     temporary: slash_tmp.into_iter().chain(tmpdir).filter(|root| !is_off_limits(root)).collect(),
                     network: workspace.network,
                     ..read_only

@@ -5,9 +5,10 @@ use std::{sync::Arc, time::Duration};
 use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
-    Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Lender, Outcome, SettingsChange, Text, TurnError,
+    Access, Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Lender, Outcome, SettingsChange, Text,
+    TurnError,
     machine::{Edit, Effect, Input},
-    patch_text, wire,
+    patch_text, policy, wire,
 };
 use rookery_protocol::ApprovalSubject;
 use rookery_providers::Failure;
@@ -20,7 +21,7 @@ use crate::{
     transcripts::Wanted,
     work::{
         Borrowing, Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, Job, LookingUp,
-        McpCall, ModelCall, PatchPlanning, PatchRun,
+        McpCall, ModelCall, PatchPlanning, PatchRun, PermissionPlanning,
     },
 };
 
@@ -31,7 +32,7 @@ pub struct Child {
     fallback: Box<dyn FnOnce(String) -> Input + Send + Sync>,
 }
 
-enum Brake {
+pub(super) enum Brake {
     /// It changes nothing, so its result is not needed.
     Kill,
     /// It winds down and reports when this is dropped.
@@ -59,16 +60,25 @@ impl Thread {
                 let fallback = move |cause| Input::Planned { attempt, item, plan: Err(cause) };
                 self.spawn(LookingUp { attempt, call, loans }, Brake::Kill, fallback).await?;
             }
+            Effect::PlanPermissions { attempt, item, request } => {
+                let fallback = move |cause| Input::Planned { attempt, item, plan: Err(cause) };
+                let planning = PermissionPlanning { attempt, item, request, site: self.site()? };
+                self.spawn(planning, Brake::Kill, fallback).await?;
+            }
+            Effect::Assess { attempt, item, action, confined } => self.assess(attempt, item, action, confined).await?,
+            Effect::RememberPrefix { words, confined } => self.remember_prefix(words, confined).await?,
             Effect::Ask { item, action, confined } => {
                 let subject = ApprovalSubject {
                     thread_id: self.me.loaded.id(),
                     turn_id: self.turn()?.id,
                     item_id: item,
                     started_at_ms: self.state.at,
-                    reason: None,
+                    reason: policy::rule_against(&action, &self.runner()?.rules)
+                        .map(|rule| rule.justification.clone().unwrap_or_else(|| "A rule of yours asks first.".into())),
                 };
+                let settings = &self.state.settings;
                 let request =
-                    wire::approval_request(subject, &action, self.state.settings.sandbox.confines() && !confined);
+                    wire::approval_request(subject, &action, &settings.cwd, settings.sandbox.confines() && !confined);
                 self.me
                     .loaded
                     .feed
@@ -101,10 +111,7 @@ impl Thread {
         after: Duration,
         compacting: Option<Compacting>,
     ) -> Result<(), Fault> {
-        let (runner, mut settings) = (self.runner()?, self.state.settings.clone());
-        if let Some(model) = runner.config.review_model.clone().filter(|_| settings.mode.reviews) {
-            settings = Arc::new(settings.changed(&SettingsChange { model: Some(model), ..<_>::default() }));
-        }
+        let runner = self.runner()?;
         let access = match &runner.access {
             Ok(access) => access,
             Err(cause) => {
@@ -112,18 +119,7 @@ impl Thread {
                 return Ok(());
             }
         };
-        let call = ModelCall {
-            attempt,
-            earlier_failures: self.turn()?.failures,
-            after,
-            endpoint: access.endpoint.clone(),
-            settings: settings.clone(),
-            transcript: Wanted::new(&self.state, self.me.services.providers.form(&access.endpoint, &settings)),
-            output_schema: self.turn()?.output_schema.clone(),
-            cache_key: self.state.root,
-            line: self.me.loaded.feed.lock().line(!self.turn()?.has_response),
-            prices: runner.config.spending.prices(&settings.provider, &settings.model),
-        };
+        let call = self.model_call(&runner, access, attempt, after)?;
         let report = call.failure_report();
         let fallback = |message| {
             report(Failure { error: TurnError { kind: ErrorKind::Other, message }, retryable: true, retry_after: None })
@@ -143,6 +139,31 @@ impl Thread {
         self.spawn(call, Brake::Kill, fallback).await
     }
 
+    pub(super) fn model_call(
+        &self,
+        runner: &Runner,
+        access: &Access,
+        attempt: Attempt,
+        after: Duration,
+    ) -> Result<ModelCall, Fault> {
+        let mut settings = self.state.settings.clone();
+        if let Some(model) = runner.config.review_model.clone().filter(|_| settings.mode.reviews) {
+            settings = Arc::new(settings.changed(&SettingsChange { model: Some(model), ..<_>::default() }));
+        }
+        Ok(ModelCall {
+            attempt,
+            earlier_failures: self.turn()?.failures,
+            after,
+            endpoint: access.endpoint.clone(),
+            settings: settings.clone(),
+            transcript: Wanted::new(&self.state, self.me.services.providers.form(&access.endpoint, &settings)),
+            output_schema: self.turn()?.output_schema.clone(),
+            cache_key: self.state.root,
+            line: self.me.loaded.feed.lock().line(!self.turn()?.has_response),
+            prices: runner.config.spending.prices(&settings.provider, &settings.model),
+        })
+    }
+
     fn fail_for_want_of_access(&mut self, attempt: Attempt, cause: &ConfigError) {
         let is_key = matches!(cause, ConfigError::MissingKey { .. });
         let kind = if is_key { ErrorKind::Unauthorized } else { ErrorKind::Other };
@@ -151,7 +172,8 @@ impl Thread {
     }
 
     async fn run_tool(&mut self, item: ItemId, input: &Text, action: &Action, confined: bool) -> Result<(), Fault> {
-        let (site, fallback) = (self.site()?, move |_| Input::ToolDone { item, outcome: Outcome::Unknown });
+        let site = Site { settings: policy::bounds_of(action, &self.state), ..self.site()? };
+        let fallback = move |_| Input::ToolDone { item, outcome: Outcome::Unknown };
         let folder = self.state.tracked_since().map_or(&site.settings.cwd, |before| &before.root);
         let writing = || self.me.services.activity.write(folder, site.thread);
         match action.clone() {
@@ -180,6 +202,7 @@ impl Thread {
                 self.spawn(Inquiring { turn: self.turn()?.id, item, questions }, Brake::Kill, fallback).await
             }
             Action::ViewImage(path) => self.spawn(ImageViewing { item, path, site }, Brake::Kill, fallback).await,
+            Action::Permissions(_) => Err("a request for permissions has nothing to run".into()),
             Action::Patch(plan) => {
                 let (turn, diff) = (self.turn()?.id, self.runner()?.diff.clone());
                 let (edit, writing) =
@@ -189,7 +212,7 @@ impl Thread {
         }
     }
 
-    async fn spawn(
+    pub(super) async fn spawn(
         &mut self,
         job: impl Job,
         brake: Brake,
@@ -221,12 +244,12 @@ impl Thread {
         Ok(self.state.turn.as_ref().ok_or("an effect has no turn")?)
     }
 
-    fn runner(&self) -> Result<Arc<Runner>, Fault> {
+    pub(super) fn runner(&self) -> Result<Arc<Runner>, Fault> {
         Ok(self.me.loaded.runner.lock().clone().ok_or("a running turn has no runner")?)
     }
 
     fn site(&self) -> Result<Site, Fault> {
         let environment = self.runner()?.access.clone()?.environment;
-        Ok(Site { thread: self.me.loaded.id(), settings: self.state.settings.clone(), environment })
+        Ok(Site { thread: self.me.loaded.id(), settings: policy::bounds(&self.state), environment })
     }
 }

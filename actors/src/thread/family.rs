@@ -7,6 +7,7 @@ use rookery_config::Config;
 use rookery_domain::{
     ComparisonId, Event, Opening, Record, Settings, SettingsChange, SubAgent,
     machine::{Input, Prompts},
+    policy::Grant,
 };
 use rookery_protocol::{Empty, ThreadStatus, rpc};
 
@@ -80,7 +81,7 @@ impl Thread {
     pub(super) fn tell_agents_of(&self, record: &Record) {
         let task = match &record.event {
             Event::TurnEnded { ending, .. } if ending.stops_agents() => || Task::Halt,
-            Event::Configured(_) => || Task::TakeRights,
+            Event::Configured(_) | Event::Granted(Grant::Permit(_)) | Event::PermitsLapsed => || Task::TakeRights,
             _ => return,
         };
         self.tell_agents(task);
@@ -112,6 +113,6 @@ impl Thread {
     }
 
     fn errand(&self, agent: &SubAgent, task: Task) -> Command {
-        Errand::for_agent(&self.me.loaded, &self.state.settings, agent.isolated, task)
+        Errand::for_agent(&self.me.loaded, &self.state, agent.isolated, task)
     }
 }

@@ -1,5 +1,6 @@
 //! A thread's actor: the shell around the pure state machine. It waits for the store, never for a model or a tool.
 
+mod approving;
 mod commit;
 mod effects;
 mod family;

@@ -208,6 +208,7 @@ impl Thread {
             access: config.access(&settings.provider),
             model: settings.model.clone(),
             config: config.clone(),
+            rules: config.rules(settings).map_err(rpc::Error::invalid)?,
             keeps_checkpoints: is_stored && config.keeps_checkpoints(),
             delegating: config.max_agents(self.state.depth).filter(|_| is_stored).map(|max| (self.me.loaded.id(), max)),
             watching: <_>::default(),

@@ -1,16 +1,13 @@
 //! Having a model summarise a thread's history.
 
 use rookery_domain::{
-    BYTES_PER_TOKEN, Channel, Compacting, Entry, ErrorKind, Output, Sieve, Text, Usage, UserContent, digest,
+    BYTES_PER_TOKEN, Compacting, Entry, ErrorKind, Sieve, Text, UserContent, digest,
     machine::Input,
     prompt::{self, head_and_tail},
 };
-use rookery_providers::{Failure, StreamEvent, Transcript};
+use rookery_providers::Failure;
 
-use super::{
-    Job, ModelCall, Parent,
-    model::{note_refusal, unreadable},
-};
+use super::{Job, ModelCall, Parent, model::unreadable};
 use crate::transcripts;
 
 /// How much of the user's latest messages is kept word for word, at most.
@@ -58,7 +55,7 @@ impl Compact {
                 ));
                 transcript
             });
-            match self.ask(parent, transcript).await {
+            match self.call.whole_answer(parent, transcript, self.call.admission(parent).await).await {
                 Err(failure)
                     if failure.error.kind == ErrorKind::ContextWindowExceeded && room > SMALLEST_DIGEST_BYTES => {}
                 answer => break answer?,
@@ -76,27 +73,6 @@ impl Compact {
         };
         let (compaction, context) = parent.services.read(weigh).await.map_err(unreadable)?;
         Ok(Input::Compacted { attempt: self.call.attempt, compaction, usage, context })
-    }
-
-    async fn ask(&self, parent: &Parent, transcript: Transcript) -> Result<(String, Option<Usage>), Failure> {
-        let mut ticket = self.call.admission(parent).await;
-        let mut stream = self.call.send(parent, transcript, &mut ticket).await?;
-        let (mut whole, mut unfinished) = (Vec::new(), String::new());
-        let usage = loop {
-            match stream.next().await.inspect_err(|failure| note_refusal(&mut ticket, failure)) {
-                Ok(StreamEvent::Delta { channel: Channel::Message, text, .. }) => unfinished += &text,
-                Ok(StreamEvent::Output(Output::Message(message))) => {
-                    whole.push(message.text.to_string());
-                    unfinished.clear();
-                }
-                Ok(StreamEvent::Finished(usage)) => break usage,
-                Ok(_) => {}
-                // Notes that ran into the limit on output would do so every time.
-                Err(failure) if !failure.retryable && failure.error.kind == ErrorKind::Other => break None,
-                Err(failure) => return Err(failure),
-            }
-        };
-        Ok((whole.join("\n\n") + &unfinished, self.call.priced(usage)))
     }
 }
 

@@ -145,7 +145,7 @@ impl Delegating {
 
     async fn order(&self, parent: &Parent, agent: ThreadId, task: Task) -> Result<(), String> {
         let isolated = self.agent(agent).is_some_and(|agent| agent.isolated);
-        let errand = Errand::for_agent(&parent.loaded, &self.state.settings, isolated, task);
+        let errand = Errand::for_agent(&parent.loaded, &self.state, isolated, task);
         parent.services.ask(agent, errand).await.map_err(|error| error.message)
     }
 

@@ -1,5 +1,6 @@
 //! A thread's children. Each is an actor that does one job, tells its thread how that went, and stops.
 
+mod approval;
 mod compaction;
 mod consultation;
 mod delegation;
@@ -10,6 +11,7 @@ mod tool;
 
 use std::{marker::PhantomData, sync::Arc};
 
+pub use approval::{Assessing, PermissionPlanning};
 pub use compaction::Compact;
 pub use consultation::{ClientCall, Inquiring};
 pub use delegation::Delegating;
@@ -67,6 +69,8 @@ pub fn kind(actor: ActorCell) -> Option<ChildKind> {
     let kinds = [
         (actor.is_message_type_of::<ModelCall>(), ChildKind::ModelCall),
         (actor.is_message_type_of::<Compact>(), ChildKind::ModelCall),
+        (actor.is_message_type_of::<Assessing>(), ChildKind::ModelCall),
+        (actor.is_message_type_of::<PermissionPlanning>(), ChildKind::Tool),
         (actor.is_message_type_of::<CommandRun>(), ChildKind::Command),
         (actor.is_message_type_of::<PatchPlanning>(), ChildKind::Patch),
         (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),

@@ -3,8 +3,8 @@
 use std::{mem, pin::pin, sync::Arc, time::Duration};
 
 use rookery_domain::{
-    AgentMessage, Attempt, BYTES_PER_TOKEN, Endpoint, ErrorKind, Json, Output, Prices, Reasoning, Settings, ThreadId,
-    TurnError, Usage,
+    AgentMessage, Attempt, BYTES_PER_TOKEN, Channel, Endpoint, ErrorKind, Json, Output, Prices, Reasoning, Settings,
+    ThreadId, TurnError, Usage,
     machine::{Input, Progress, Streamed},
 };
 use rookery_persistence::Error;
@@ -129,12 +129,38 @@ impl ModelCall {
         stream.inspect(|_| ticket.accepted()).inspect_err(|failure| note_refusal(ticket, failure))
     }
 
-    pub(super) fn priced(&self, usage: Option<Usage>) -> Option<Usage> {
+    /// For a response that no client sees.
+    pub(super) async fn whole_answer(
+        &self,
+        parent: &Parent,
+        transcript: Transcript,
+        mut ticket: Ticket,
+    ) -> Result<(String, Option<Usage>), Failure> {
+        let mut stream = self.send(parent, transcript, &mut ticket).await?;
+        let (mut whole, mut unfinished) = (Vec::new(), String::new());
+        let usage = loop {
+            match stream.next().await.inspect_err(|failure| note_refusal(&mut ticket, failure)) {
+                Ok(StreamEvent::Delta { channel: Channel::Message, text, .. }) => unfinished += &text,
+                Ok(StreamEvent::Output(Output::Message(message))) => {
+                    whole.push(message.text.to_string());
+                    unfinished.clear();
+                }
+                Ok(StreamEvent::Finished(usage)) => break usage,
+                Ok(_) => {}
+                // An answer that ran into the limit on output would do so every time.
+                Err(failure) if !failure.retryable && failure.error.kind == ErrorKind::Other => break None,
+                Err(failure) => return Err(failure),
+            }
+        };
+        Ok((whole.join("\n\n") + &unfinished, self.priced(usage)))
+    }
+
+    fn priced(&self, usage: Option<Usage>) -> Option<Usage> {
         usage.map(|usage| self.prices.map_or(usage, |prices| prices.apply(usage)))
     }
 }
 
-pub(super) fn note_refusal(ticket: &mut Ticket, failure: &Failure) {
+fn note_refusal(ticket: &mut Ticket, failure: &Failure) {
     if failure.error.kind == ErrorKind::RateLimited {
         ticket.rate_limited(failure.retry_after);
     }

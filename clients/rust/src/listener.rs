@@ -122,6 +122,13 @@ impl<'a> Listener<'a> {
                 let wish = format!("run this in {}", approval.cwd.display());
                 (&approval.subject, wish, approval.command.lines().map(str::to_owned).collect())
             }
+            ServerRequest::PermissionsApproval(approval) => {
+                let asked = &approval.permissions;
+                let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
+                let network = asked.network.iter().map(|_| "use the network".to_owned());
+                let details = folders.map(|folder| format!("write in {folder:?}")).chain(network).collect();
+                (&approval.subject, "widen its sandbox for this turn".into(), details)
+            }
             ServerRequest::FileChangeApproval(approval) => {
                 let changes = self.patches.get(&approval.subject.item_id).into_iter().flatten();
                 (&approval.subject, "change files".into(), changes.flat_map(patch_lines).collect::<Vec<_>>())

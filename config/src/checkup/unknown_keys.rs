@@ -5,7 +5,7 @@ use rookery_protocol::Finding;
 use crate::{audit::Ignored, layer::Node, project, report::leaves};
 
 /// Keys of Codex's that a shared file may well hold, and that are no mistake.
-const CODEX_KEYS: &str = "allow_login_shell analytics apps audio auto_review background_terminal_max_timeout \
+const CODEX_KEYS: &str = "allow_login_shell analytics apps audio background_terminal_max_timeout \
     browser_use check_for_update_on_startup compact_prompt computer_use default_permissions \
     desktop disable_paste_burst disable_response_storage feedback file_opener \
     ghost_snapshot goals hide_agent_reasoning history hooks log_dir marketplaces \

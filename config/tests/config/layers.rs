@@ -49,7 +49,13 @@ fn reads_every_setting() {
     assert_eq!((settings.context_window, settings.reviewer), (Some(200_000), Reviewer::Automatic));
     assert_eq!(settings.approval, Approval::Granular(ApprovalKinds { rules: true, ..Default::default() }));
     let extra_roots = vec!["/data".into(), "/user/cache".into(), home.path("near")];
-    let workspace = Workspace { extra_roots, network: true, exclude_tmpdir: false, exclude_slash_tmp: true };
+    let workspace = Workspace {
+        extra_roots,
+        network: true,
+        exclude_tmpdir: false,
+        exclude_slash_tmp: true,
+        only_extra_roots: false,
+    };
     assert_eq!(settings.sandbox, Sandbox::WorkspaceWrite(workspace));
     assert_eq!(config.sandbox(SandboxMode::WorkspaceWrite), settings.sandbox);
 }
@@ -80,8 +86,13 @@ fn dotted_and_nested_keys_merge_into_tables() {
         "sandbox_workspace_write": {"exclude_slash_tmp": true, "writable_roots": null},
     });
     let config = home.request(&[r#"projects."/a.b=c".trust_level=trusted"#], map).unwrap();
-    let workspace =
-        Workspace { extra_roots: vec!["/data".into()], network: true, exclude_tmpdir: false, exclude_slash_tmp: true };
+    let workspace = Workspace {
+        extra_roots: vec!["/data".into()],
+        network: true,
+        exclude_tmpdir: false,
+        exclude_slash_tmp: true,
+        only_extra_roots: false,
+    };
     assert_eq!(config.settings("/a.b=c".into()).sandbox, Sandbox::WorkspaceWrite(workspace));
 }
 

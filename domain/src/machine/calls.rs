@@ -32,6 +32,10 @@ impl Draft<'_> {
                 }
                 Some(Ok(edit)) => return self.effect(Effect::PlanPatch { attempt, item: call.id, edit }),
                 Some(Err(reason)) => self.judge(call.id, Err(reason)),
+                None if call.name == crate::REQUEST_PERMISSIONS => match self.permission_request(&call) {
+                    Ok(request) => return self.effect(Effect::PlanPermissions { attempt, item: call.id, request }),
+                    Err(reason) => self.judge(call.id, Err(reason)),
+                },
                 None if call.name == UPDATE_PLAN => self.update_checklist(&call),
                 None if !self.state().loans.is_empty() && !prompt::is_built_in(&call.name) => {
                     return self.effect(Effect::LookUp { attempt, call });
@@ -92,7 +96,11 @@ impl Draft<'_> {
             Err(reason) => return self.finish(item, Outcome::Failed(reason)),
         };
         self.emit_in_turn(Event::ToolPlanned { item, action: action.clone() });
-        match policy::judge(&action, &self.state().settings, &self.state().grants, self.facts.can_sandbox) {
+        match policy::judge(&action, self.state(), self.facts) {
+            Verdict::Run { .. } if matches!(*action, Action::Permissions(_)) => {
+                self.finish(item, Outcome::Returned(Returned::text(prompt::ALREADY_PERMITTED)));
+            }
+            Verdict::Assess { confined } => self.begin_assessment(item, confined),
             Verdict::Run { confined } => self.run(item, confined),
             Verdict::Ask { confined } => {
                 self.emit_in_turn(Event::ApprovalRequested { item, confined });
@@ -115,22 +123,19 @@ impl Draft<'_> {
                 self.finish(item, declined());
                 self.stop(StopReason::Interrupt, Vec::new());
             }
-            Answer::Once | Answer::Always | Answer::Prefix(_) => {
-                if let Some(grant) = policy::grant(&action, confined, answer) {
-                    self.emit_in_turn(Event::Granted(grant));
-                }
-                self.run(item, confined);
+            Answer::Once | Answer::Always | Answer::Prefix(_) | Answer::Permit(_) => {
+                self.approve(item, &action, confined, answer);
             }
         }
     }
 
-    fn run(&mut self, item: ItemId, confined: bool) {
+    pub(super) fn run(&mut self, item: ItemId, confined: bool) {
         let (Some(turn), Some(OpenCall { call, plan: Some((_, action)), .. })) =
             (&self.state().turn, self.state().call(item).cloned())
         else {
             return;
         };
-        if turn.tracking == Tracking::Off && action.may_write(&self.state().settings, confined) {
+        if turn.tracking == Tracking::Off && action.may_write(&policy::bounds_of(&action, self.state()), confined) {
             if self.facts.keeps_checkpoints {
                 let is_first = turn.calls.iter().all(|open| !matches!(open.stage, Stage::Cleared { .. }));
                 let checkpoint = is_first.then_some(Effect::Checkpoint { attempt: turn.attempt });
@@ -158,7 +163,7 @@ impl Draft<'_> {
         self.advance();
     }
 
-    fn finish(&mut self, item: ItemId, outcome: Outcome) {
+    pub(super) fn finish(&mut self, item: ItemId, outcome: Outcome) {
         let planned = self.state().call(item).and_then(|open| open.plan.as_ref()).map(|(seq, _)| *seq);
         self.emit_in_turn(Event::ToolFinished { item, planned, outcome });
     }

@@ -2,6 +2,7 @@
 //!
 //! The caller commits a decision's records, then adopts its state, then starts its effects.
 
+mod approving;
 mod calls;
 mod compacting;
 mod guiding;
@@ -69,6 +70,7 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         | Input::ModelFailed { attempt, .. }
         | Input::Borrowed { attempt, .. }
         | Input::Planned { attempt, .. }
+        | Input::Assessed { attempt, .. }
         | Input::FilesBefore { attempt, .. }
         | Input::Compacted { attempt, .. }
             if !state.expects(attempt) => {}
@@ -78,6 +80,7 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::Planned { item, plan, .. } => draft.planned(item, plan),
         Input::Compacted { compaction, usage, context, .. } => draft.compacted(compaction, usage, context),
         Input::FilesBefore { files, .. } => draft.files_recorded(files),
+        Input::Assessed { item, assessment, usage, estimate, .. } => draft.assessed(item, assessment, usage, estimate),
         Input::Answered { item, answer, .. } if state.awaits_approval(item) => draft.answered(item, answer),
         Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
             draft.tool_done(item, outcome);

@@ -44,6 +44,10 @@ impl Draft<'_> {
         !is_stopped
     }
 
+    pub(super) fn is_spent(&self) -> bool {
+        caps(self.state(), self.facts).overrun(meter_at(self.state(), self.facts.now)).is_some()
+    }
+
     pub(super) fn stop_if_spent(&mut self, partial: Vec<Streamed>) -> bool {
         let overrun = caps(self.state(), self.facts).overrun(meter_at(self.state(), self.facts.now));
         let Some(reason) = overrun.filter(|_| self.state().phase() == Some(Phase::Running)) else { return false };

@@ -102,6 +102,14 @@ pub enum Input {
         item: ItemId,
         answer: Answer,
     },
+    Assessed {
+        attempt: Attempt,
+        item: ItemId,
+        assessment: crate::Assessment,
+        usage: Option<Usage>,
+        /// Of its tokens, in case the provider counted none.
+        estimate: u64,
+    },
     ToolDone {
         item: ItemId,
         outcome: Outcome,
@@ -155,6 +163,7 @@ pub struct Facts<'a> {
     pub now: Millis,
     pub shell: &'a Path,
     pub can_sandbox: bool,
+    pub rules: &'a [crate::Rule],
     /// How long a parked turn is worth continuing.
     pub continue_within: Duration,
     pub keeps_checkpoints: bool,
@@ -196,6 +205,22 @@ pub enum Effect {
     LookUp {
         attempt: Attempt,
         call: Arc<ToolCall>,
+    },
+    PlanPermissions {
+        attempt: Attempt,
+        item: ItemId,
+        request: crate::PermissionRequest,
+    },
+    Assess {
+        attempt: Attempt,
+        item: ItemId,
+        action: Arc<Action>,
+        confined: bool,
+    },
+    /// Makes a rule of it, for all of the user's threads.
+    RememberPrefix {
+        words: Vec<String>,
+        confined: bool,
     },
     Checkpoint {
         attempt: Attempt,

@@ -208,6 +208,7 @@ impl Draft<'_> {
                 self.end_turn_at(overrun.map_or(Ending::Interrupted, |reason| Ending::Failed(*reason)), since);
             }
             StopReason::Park => {
+                self.abort_assessments();
                 self.meter(Meter::default(), since);
                 self.emit_in_turn(Event::TurnParked { since });
             }
@@ -223,6 +224,8 @@ impl Draft<'_> {
         let Some((started_at, answer)) = self.state().turn.as_ref().map(|turn| (turn.started_at, turn.answer)) else {
             return;
         };
+        self.abort_assessments();
+        self.end_permits_of_turn();
         self.close_calls(|open| match open.stage {
             _ if open.awaits_user() => Some(Outcome::Declined("The turn ended before the user answered.".into())),
             Stage::Running => Some(Outcome::Unknown),

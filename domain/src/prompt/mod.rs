@@ -1,6 +1,7 @@
 //! Every word that Rookery itself says to a model.
 
 mod agents;
+mod approvals;
 mod guidance;
 mod mcp;
 mod modes;
@@ -12,14 +13,15 @@ use std::{
 };
 
 pub use agents::FOR_SUB_AGENT;
+pub use approvals::{ALREADY_PERMITTED, SUB_AGENT_CANNOT_WIDEN, assessment, not_approved, permitted};
 pub use guidance::*;
 pub use mcp::resource_tools;
 pub use modes::*;
 pub use tools::{is_built_in, tools};
 
 use crate::{
-    APPLY_PATCH, Approval, EXEC_COMMAND, Exit, Isolation, Killed, Outcome, Part, Returned, Reviewer, Sandbox, Settings,
-    Text, summary::preview,
+    APPLY_PATCH, EXEC_COMMAND, Exit, Isolation, Killed, Outcome, Part, Returned, Sandbox, Settings, Text,
+    summary::preview,
 };
 
 pub const SYSTEM: &str = include_str!("system.md");
@@ -44,8 +46,11 @@ these notes on it. Carry on from where they end, and do not repeat finished work
 pub fn surroundings(settings: &Settings) -> String {
     let (files, network) = match &settings.sandbox {
         Sandbox::ReadOnly { network } => ("A sandbox lets you read files, and write none.".to_owned(), *network),
+        Sandbox::WorkspaceWrite(workspace) if workspace.only_extra_roots => {
+            (format!("A sandbox lets you write only in {:?}.", workspace.extra_roots), workspace.network)
+        }
         Sandbox::WorkspaceWrite(workspace) => {
-            let roots: String = workspace.extra_roots.iter().map(|root| format!("{root:?}, ")).collect();
+            let roots: String = settings.further_roots().map(|root| format!("{root:?}, ")).collect();
             let rule = format!(
                 "A sandbox lets you write only in {roots}the working folder and temporary folders. `.git` is read-only."
             );
@@ -54,13 +59,7 @@ pub fn surroundings(settings: &Settings) -> String {
         Sandbox::External { network } => ("The app confines you by its own means.".to_owned(), *network),
         Sandbox::FullAccess => ("There is no sandbox: you have all of the user's rights.".to_owned(), true),
     };
-    let approvals = match (settings.approval, settings.reviewer) {
-        (Approval::Untrusted, Reviewer::User) => " The user approves each command and patch.",
-        _ if !settings.sandbox.confines() => "",
-        (Approval::Never, _) | (_, Reviewer::Automatic) => " Nobody can approve more, so work within that.",
-        (Approval::Granular(kinds), _) if !kinds.sandbox_approval => " Nobody can approve more, so work within that.",
-        _ => " If the task needs more, ask the user by setting sandbox_permissions to require_escalated.",
-    };
+    let approvals = approvals::ways_to_ask(settings);
     let network = if network { "The network is open." } else { "There is no network." };
     let copy = settings.isolation.as_ref().map(|Isolation { folder, project }| {
         format!(" You work in {folder:?}, a copy of the project {project:?}. Change only this copy, whatever paths came up earlier.")

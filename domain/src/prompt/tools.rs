@@ -43,11 +43,11 @@ pub(super) fn function(name: &str, description: &str, properties: Value, require
     tool(name, description, Some(&object(properties, required)))
 }
 
-fn object(properties: Value, required: &[&str]) -> Value {
+pub(super) fn object(properties: Value, required: &[&str]) -> Value {
     json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
 }
 
-fn list_of(items: Value) -> Value {
+pub(super) fn list_of(items: Value) -> Value {
     json!({"type": "array", "items": items})
 }
 
@@ -86,6 +86,7 @@ pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {
         [
             tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(&parameters)),
             tool(APPLY_PATCH, PATCH_DESCRIPTION, None),
+            super::approvals::request_permissions(),
             view_image(),
             update_plan(),
             request_user_input(),

@@ -1,18 +1,26 @@
 //! Approvals, there and back.
 
+use std::path::Path;
+
 use rookery_protocol::{
     ApprovalDecision, ApprovalResponse, ApprovalSubject, CommandApprovalParams, FileChangeApprovalParams,
-    NetworkRuleAction, ServerRequest,
+    NetworkRuleAction, PermissionsApprovalParams, ServerRequest,
 };
 
-use super::item::command_actions;
+use super::{command_actions, permissions};
 use crate::{
     Action,
     policy::{self, Answer},
 };
 
-/// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids.
-pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbox: bool) -> Option<ServerRequest> {
+/// `leaves_sandbox` is whether a yes lets the action do what the thread's sandbox forbids. A reason in `subject` is
+/// that of a rule of the user's.
+pub fn approval_request(
+    subject: ApprovalSubject,
+    action: &Action,
+    cwd: &Path,
+    leaves_sandbox: bool,
+) -> Option<ServerRequest> {
     Some(match action {
         Action::Lent(call) => super::mcp::approval(subject, call),
         Action::Delegation(_) | Action::Inquiry(_) | Action::ViewImage(_) => return None,
@@ -20,8 +28,12 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
             let escalation = command.escalation.as_ref();
             let justification = escalation.and_then(|escalation| escalation.justification.clone());
             let justification = justification.filter(|text| !text.trim().is_empty());
-            let reason = justification.or_else(|| leaves_sandbox.then(|| "It would run outside the sandbox.".into()));
-            let prefix = escalation.and_then(|it| it.prefix.clone()).filter(|it| policy::has_prefix(command, it));
+            let reason = subject
+                .reason
+                .clone()
+                .or(justification)
+                .or_else(|| leaves_sandbox.then(|| "It would run outside the sandbox.".into()));
+            let prefix = policy::prefix_to_offer(command).filter(|_| subject.reason.is_none());
             let remember = prefix
                 .clone()
                 .map(|words| ApprovalDecision::AcceptWithExecpolicyAmendment { execpolicy_amendment: words });
@@ -38,6 +50,12 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
                     .collect(),
             })
         }
+        Action::Permissions(request) => ServerRequest::PermissionsApproval(PermissionsApprovalParams {
+            subject: ApprovalSubject { reason: request.reason.clone(), ..subject },
+            environment_id: None,
+            cwd: cwd.to_owned(),
+            permissions: (&request.wanted).into(),
+        }),
         Action::Patch(plan) => {
             // The item shows the paths as the model wrote them, and a symlink may lead elsewhere.
             let reason =
@@ -52,6 +70,11 @@ pub fn approval_request(subject: ApprovalSubject, action: &Action, leaves_sandbo
 pub fn answer(action: &Action, result: &str) -> Answer {
     if let Action::Lent(_) = action {
         return super::mcp::answer(result);
+    }
+    if let Action::Permissions(request) = action
+        && let Ok(response) = serde_json::from_str(result)
+    {
+        return permissions::answer(&request.wanted, response);
     }
     serde_json::from_str::<ApprovalResponse>(result).map_or(Answer::No, |response| response.decision.into())
 }

@@ -2,11 +2,11 @@
 
 use rookery_protocol::{
     self as protocol, ByteRange, CollabAgentState, CollabAgentStatus, CollabAgentTool, CollabAgentToolCall,
-    CollabCallStatus, CommandAction, CommandExecution, CommandSource, FileUpdateChange, ItemBody, PatchChangeKind,
-    TextElement, ThreadItem, ToolStatus, UserInput,
+    CollabCallStatus, CommandExecution, CommandSource, FileUpdateChange, ItemBody, PatchChangeKind, TextElement,
+    ThreadItem, ToolStatus, UserInput,
 };
 
-use super::{consultation::client_call_item, named};
+use super::{command_actions, consultation::client_call_item, named};
 use crate::{
     Action, AgentMessage, AgentReport, AgentStatus, ChangeKind, Command, Delegation, Event, Exit, FileChange, ItemId,
     Millis, Order, Outcome, Output, Part, Reasoning, Record, Text, UserMessage, prompt,
@@ -124,6 +124,7 @@ fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {
     };
     Some(match action {
         Action::Command(command) => ItemBody::CommandExecution(execution(command, status, outcome)),
+        Action::Permissions(_) => return None,
         Action::Patch(plan) => ItemBody::FileChange { changes: plan.changes.iter().map(file_change).collect(), status },
         Action::Delegation(delegation) => ItemBody::CollabAgentToolCall(collaboration(delegation, outcome)),
         Action::Lent(call) if call.lender == crate::Lender::Mcp => {
@@ -200,10 +201,6 @@ fn execution(command: &Command, status: ToolStatus, outcome: Option<&Outcome>) -
         plugin_id: None,
         script_path: None,
     }
-}
-
-pub(super) fn command_actions(command: &Command) -> Vec<CommandAction> {
-    vec![CommandAction::Unknown { command: command.script.clone() }]
 }
 
 fn file_change(change: &FileChange) -> FileUpdateChange {

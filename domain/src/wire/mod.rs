@@ -1,14 +1,18 @@
 //! What clients see of the log. One projection serves live notifications, catching up and reading, so the three agree.
 
 mod approval;
+mod assessment;
+mod command;
 mod comparison;
 mod consultation;
 mod item;
 mod mcp;
+mod permissions;
 mod review;
 mod settings;
 
 pub use approval::{answer, approval_request};
+pub use command::command_actions;
 pub use comparison::comparison;
 pub use consultation::{client_call, client_result, client_tools, inquiry, replies};
 pub use item::{completed_item, started_item, unfinished_item};
@@ -66,6 +70,10 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
                 model_context_window: spend.context_window,
             };
             Notification::TokenUsageUpdated(TokenUsageNotification { thread_id, turn_id, token_usage, seq })
+        }
+        (Event::AssessmentBegan { case, .. }, _) => assessment::notification(thread_id, record, referent?, case, None)?,
+        (Event::Assessed { case, assessment }, _) => {
+            assessment::notification(thread_id, record, referent?, case, Some(assessment))?
         }
         (Event::ModelFailed { error, .. } | Event::BudgetSpent(error), Some(turn_id)) => {
             Notification::Error(ErrorNotification {

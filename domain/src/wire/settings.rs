@@ -63,6 +63,7 @@ impl From<SandboxPolicy> for Sandbox {
                 network: network_access,
                 exclude_tmpdir: exclude_tmpdir_env_var,
                 exclude_slash_tmp,
+                only_extra_roots: false,
             }),
             SandboxPolicy::ExternalSandbox { network_access } => {
                 Self::External { network: network_access == NetworkAccess::Enabled }

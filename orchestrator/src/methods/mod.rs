@@ -13,6 +13,7 @@ mod lists;
 mod mcp;
 mod models;
 mod overrides;
+mod permissions;
 mod search;
 mod server;
 mod skills;
@@ -131,6 +132,7 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ComparisonDiffParams => comparisons::diff,
         ComparisonPromoteParams => comparisons::promote,
         ComparisonDiscardParams => comparisons::discard,
+        PermissionProfileListParams => permissions::list,
         ModelListParams => models::list,
         ModelProviderListParams => models::providers,
         ServerStatusParams => server::status,

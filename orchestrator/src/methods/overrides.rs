@@ -9,10 +9,10 @@ use rookery_actors::{changed_settings, check_folder};
 use rookery_config::Config;
 use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine::Prompts, wire};
 use rookery_protocol::{
-    CollaborationMode, Notification, SandboxMode, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
+    CollaborationMode, Notification, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
 };
 
-use super::{choice, short};
+use super::{choice, permissions, short};
 use crate::connection::{ConfigMap, Session};
 
 /// What `thread/start`, `thread/resume` or `thread/fork` asks for.
@@ -57,6 +57,7 @@ impl Asked {
             approval_policy,
             approvals_reviewer,
             permissions,
+            runtime_workspace_roots: overrides.runtime_workspace_roots,
             unserved: overrides.unserved,
             ..<_>::default()
         };
@@ -102,13 +103,8 @@ pub async fn for_turn(
         None => config.clone(),
     };
     let sandbox = overrides.sandbox_policy.take().map(Sandbox::from);
-    if let Some(Sandbox::WorkspaceWrite(workspace)) = &sandbox
-        && let Some(root) = workspace.extra_roots.iter().find(|root| root.is_relative())
-    {
-        return Err(rpc::Error::invalid(format!(
-            "the writable root {:.200} is not absolute",
-            root.display().to_string()
-        )));
+    if let Some(Sandbox::WorkspaceWrite(workspace)) = &sandbox {
+        check_roots(&workspace.extra_roots)?;
     }
     if let Some(CollaborationMode { settings, .. }) = overrides.collaboration_mode.clone() {
         overrides.model = settings.model.filter(|model| !model.is_empty()).or(overrides.model);
@@ -147,19 +143,17 @@ fn permitted(session: &Session, config: &Config, change: SettingsChange, stored:
     change.then(corrections)
 }
 
-/// Refuses what would take rights away if it were served, and warns of the rest.
-fn check_unserved(session: &Session, unserved: &Unserved) -> Result<(), rpc::Error> {
+/// Refuses what would take rights away if it were served.
+fn check_unserved(unserved: &Unserved) -> Result<(), rpc::Error> {
     if unserved.environments.as_ref().is_some_and(Vec::is_empty) {
         return Err(rpc::Error::invalid("`environments: []` is not served: an agent always has its tools"));
     }
-    warn_of(session, "runtimeWorkspaceRoots", unserved.runtime_workspace_roots.as_ref().is_some_and(|it| it.len() > 1));
     Ok(())
 }
 
-fn warn_of(session: &Session, parameter: &str, is_given: bool) {
-    if is_given {
-        warn(session, format!("Rookery does not serve `{parameter}`, and goes on without it"));
-    }
+fn check_roots(roots: &[PathBuf]) -> Result<(), rpc::Error> {
+    let Some(root) = roots.iter().find(|root| root.is_relative()) else { return Ok(()) };
+    Err(rpc::Error::invalid(format!("the writable root {:.200} is not absolute", root.display().to_string())))
 }
 
 fn warn(session: &Session, message: String) {
@@ -174,11 +168,12 @@ fn change(
     overrides: TurnOverrides,
     sandbox: Option<Sandbox>,
 ) -> Result<SettingsChange, rpc::Error> {
-    check_unserved(session, &overrides.unserved)?;
-    let profile = overrides.permissions.as_deref().map(built_in_profile).transpose()?;
+    check_unserved(&overrides.unserved)?;
+    let profile = overrides.permissions.as_deref().map(permissions::profile).transpose()?;
     if profile.is_some() && sandbox.is_some() {
         return Err(rpc::Error::invalid("`permissions` takes the place of a sandbox: give only one of them"));
     }
+    check_roots(overrides.runtime_workspace_roots.as_deref().unwrap_or_default())?;
     let existing_folder = |cwd: PathBuf| {
         let cwd = session.resolve(&cwd);
         check_folder(&cwd).map(|()| cwd)
@@ -194,20 +189,10 @@ fn change(
             tier => short("serviceTier", tier.flatten())?.map(rookery_config::api_service_tier),
         },
         sandbox: sandbox.or(profile.map(|mode| config.sandbox(mode))),
+        roots: overrides.runtime_workspace_roots,
         approval: overrides.approval_policy.map(Into::into),
         reviewer: overrides.approvals_reviewer.map(Into::into),
         mode: overrides.collaboration_mode.as_ref().map(wire::mode_choice).transpose().map_err(rpc::Error::invalid)?,
         ..SettingsChange::default()
     })
-}
-
-fn built_in_profile(name: &str) -> Result<SandboxMode, rpc::Error> {
-    match name {
-        ":read-only" => Ok(SandboxMode::ReadOnly),
-        ":workspace" => Ok(SandboxMode::WorkspaceWrite),
-        ":danger-full-access" => Ok(SandboxMode::DangerFullAccess),
-        _ => Err(rpc::Error::invalid(format!(
-            "unknown permission profile `{name:.100}`; the known ones are :read-only, :workspace and :danger-full-access"
-        ))),
-    }
 }

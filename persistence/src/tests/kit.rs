@@ -93,6 +93,7 @@ impl Rig {
         Facts {
             now: self.clock.get(),
             shell: Path::new("/bin/sh"),
+            rules: &[],
             can_sandbox: true,
             continue_within,
             keeps_checkpoints: false,
@@ -135,6 +136,7 @@ impl Rig {
             sandbox: Sandbox::FullAccess,
             approval: Approval::Never,
             reviewer: Reviewer::User,
+            roots: Vec::new(),
             isolation: None,
             mode: Default::default(),
         };

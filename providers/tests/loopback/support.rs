@@ -53,6 +53,7 @@ impl Caller {
             sandbox: Sandbox::FullAccess,
             approval: Approval::Never,
             reviewer: Reviewer::User,
+            roots: Vec::new(),
             isolation: None,
             mode: Default::default(),
         };

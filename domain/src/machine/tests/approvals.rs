@@ -11,14 +11,18 @@ enum Fate {
     RunsOutside,
     AsksInside,
     AsksOutside,
+    AssessedInside,
+    AssessedOutside,
     Refused,
 }
 
 /// What the last decision did with the one open call.
 fn fate(rig: &Rig) -> Fate {
     match rig.effects[..] {
-        [Effect::RunTool { confined: true, .. }] => RunsInside,
-        [Effect::RunTool { confined: false, .. }] => RunsOutside,
+        [Effect::Assess { confined: true, .. }] => AssessedInside,
+        [Effect::Assess { confined: false, .. }] => AssessedOutside,
+        [.., Effect::RunTool { confined: true, .. }] => RunsInside,
+        [.., Effect::RunTool { confined: false, .. }] => RunsOutside,
         [Effect::Ask { confined: true, .. }] => AsksInside,
         [Effect::Ask { confined: false, .. }] => AsksOutside,
         [Effect::CallModel { .. }] if matches!(rig.outcomes().last(), Some(Outcome::Declined(_))) => Refused,
@@ -62,15 +66,15 @@ fn one_policy_decides_for_commands_and_patches() {
         (&confining, Approval::Never, Reviewer::User, RunsInside, Refused),
         (&confining, granular(true), Reviewer::User, RunsInside, AsksOutside),
         (&confining, granular(false), Reviewer::User, RunsInside, Refused),
-        (&confining, Approval::OnRequest, Reviewer::Automatic, RunsInside, Refused),
-        (&confining, Approval::Untrusted, Reviewer::Automatic, Refused, Refused),
+        (&confining, Approval::OnRequest, Reviewer::Automatic, RunsInside, AssessedOutside),
+        (&confining, Approval::Untrusted, Reviewer::Automatic, AssessedInside, AssessedOutside),
         (&open, Approval::OnRequest, Reviewer::User, RunsOutside, RunsOutside),
         (&open, Approval::Never, Reviewer::Automatic, RunsOutside, RunsOutside),
         (&open, Approval::Untrusted, Reviewer::User, AsksOutside, AsksOutside),
     ] {
         for sandbox in sandboxes.clone() {
             let rig = Rig::prompted(Settings { sandbox, approval, reviewer, ..usual() });
-            let commands = (fate_of_command(&rig, sh("ls")), fate_of_command(&rig, escalated("ls")));
+            let commands = (fate_of_command(&rig, sh("make")), fate_of_command(&rig, escalated("ls")));
             let patches = (fate_of_patch(&rig, &["/project/a"]), fate_of_patch(&rig, &["/project/a", "/etc/b"]));
             assert_eq!([commands, patches], [(staying, leaving); 2], "{:?}", rig.settings());
         }
@@ -148,6 +152,29 @@ fn nothing_rides_on_a_prefix() {
     let riders = ["; id", " && id", " | sh", "\nid", " $(id)", " `id`", " > file", " *", "y", " 'open"];
     for rider in riders {
         assert_eq!(fate_of_command(&rig, escalated(&format!("git push{rider}"))), AsksOutside, "{rider}");
+    }
+}
+
+#[test]
+fn only_a_prefix_that_covers_the_whole_command_and_is_not_open_ended_is_offered() {
+    for (script, proposed, offered) in [
+        ("cargo test -p a", "cargo test", Some("cargo test")),
+        ("cd a && cargo test a; cargo test b", "cargo test", Some("cargo test")),
+        ("git push origin", "git", Some("git push origin")),
+        ("python3.12 -u run.py", "python3.12 -u", Some("python3.12 -u run.py")),
+        ("sudo /bin/sh -c id", "sudo /bin/sh", Some("sudo /bin/sh -c id")),
+        ("make all", "rm", Some("make all")),
+        ("make; id", "make", None),
+        ("make | tail", "make", None),
+        ("bash", "bash", None),
+    ] {
+        let words: Vec<_> = proposed.split(' ').collect();
+        let input = json!({"cmd": script, "sandbox_permissions": "require_escalated", "prefix_rule": words});
+        let mut rig = Rig::prompted(usual());
+        rig.respond([call(EXEC_COMMAND, input)]);
+        let [Effect::Ask { action, .. }] = &rig.effects[..] else { panic!() };
+        let Action::Command(command) = &**action else { panic!() };
+        assert_eq!(policy::prefix_to_offer(command).map(|words| words.join(" ")).as_deref(), offered, "{script}");
     }
 }
 

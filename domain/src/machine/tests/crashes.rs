@@ -17,7 +17,7 @@ enum Move {
     Stop(StopReason, Vec<Piece>),
     Crash,
     Continue,
-    Configure(Approval),
+    Configure(Approval, Reviewer),
     LongWait,
     Compact,
 }
@@ -47,6 +47,7 @@ enum Piece {
     Command,
     Escalated,
     Patch,
+    Permissions,
     Nonsense,
 }
 
@@ -56,7 +57,7 @@ fn one_of<T: Clone + std::fmt::Debug + 'static>(choices: &[T]) -> impl Strategy<
 
 fn pieces() -> impl Strategy<Value = Vec<Piece>> {
     use self::Piece::*;
-    vec(one_of(&[Message, Blank, Reasoning, Command, Command, Escalated, Patch, Nonsense]), 0..5)
+    vec(one_of(&[Message, Blank, Reasoning, Command, Command, Escalated, Patch, Permissions, Nonsense]), 0..5)
 }
 
 fn moves() -> impl Strategy<Value = Move> {
@@ -71,13 +72,15 @@ fn moves() -> impl Strategy<Value = Move> {
         answer,
     });
     let reason = one_of(&[StopReason::Interrupt, StopReason::Park]);
+    let approval = one_of(&[Approval::OnRequest, Approval::Untrusted, Approval::Never]);
+    let reviewer = one_of(&[Reviewer::User, Reviewer::Automatic]);
     prop_oneof![
         24 => (any::<Index>(), report).prop_map(|(which, report)| Move::Work(which, report)),
         6 => Just(Move::Prompt),
         3 => (reason, pieces()).prop_map(|(reason, partial)| Move::Stop(reason, partial)),
         1 => Just(Move::Crash),
         3 => Just(Move::Continue),
-        2 => one_of(&[Approval::OnRequest, Approval::Untrusted, Approval::Never]).prop_map(Move::Configure),
+        2 => (approval, reviewer).prop_map(|(approval, reviewer)| Move::Configure(approval, reviewer)),
         1 => Just(Move::LongWait),
         2 => Just(Move::Compact),
     ]
@@ -88,9 +91,10 @@ fn outputs(pieces: &[Piece]) -> Vec<Streamed> {
         Piece::Message => say("words"),
         Piece::Blank => say(""),
         Piece::Reasoning => think(),
-        Piece::Command => sh("ls"),
+        Piece::Command => sh("make"),
         Piece::Escalated => escalated("make"),
         Piece::Patch => patch(),
+        Piece::Permissions => call(REQUEST_PERMISSIONS, json!({"permissions": {"network": {"enabled": true}}})),
         Piece::Nonsense => call("nonsense", "{"),
     };
     pieces.iter().map(output).collect()
@@ -121,8 +125,8 @@ impl Run {
             }
             Move::Crash => self.rig.crash(),
             Move::Continue => self.rig.send(Input::Continue),
-            Move::Configure(approval) => {
-                let settings = Settings { approval: *approval, ..usual() };
+            Move::Configure(approval, reviewer) => {
+                let settings = Settings { approval: *approval, reviewer: *reviewer, ..usual() };
                 self.rig.send(Input::Configure { settings, prompts: Prompts::default() });
             }
             Move::Compact => drop(self.rig.try_send(Input::Compact { turn: TurnId::generate() })),
@@ -163,7 +167,16 @@ impl Run {
             },
             Effect::Ask { item, .. } => Input::Answered { item, answer: report.answer.clone() },
             Effect::RunTool { item, .. } => Input::ToolDone { item, outcome: exited("output") },
-            Effect::StopWork => unreachable!("it never reports"),
+            Effect::PlanPermissions { attempt, item, request } => {
+                Input::Planned { attempt, item, plan: Ok(Action::Permissions(request)) }
+            }
+            Effect::Assess { attempt, item, .. } => {
+                let allow = report.answer == Answer::Once;
+                let answer = json!({"rationale": "", "risk": "low", "authorization": "low", "allow": allow});
+                let assessment = Assessment::parse(&answer.to_string());
+                Input::Assessed { attempt, item, assessment, usage: Some(USAGE), estimate: 0 }
+            }
+            Effect::StopWork | Effect::RememberPrefix { .. } => unreachable!("it never reports"),
         });
     }
 

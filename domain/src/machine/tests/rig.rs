@@ -254,6 +254,7 @@ fn facts(now: Millis, can_sandbox: bool) -> Facts<'static> {
         now,
         shell: "/bin/sh".as_ref(),
         can_sandbox,
+        rules: &[],
         continue_within: Duration::from_millis(CONTINUE_WITHIN_MS),
         keeps_checkpoints: false,
         delegating: None,
@@ -288,6 +289,7 @@ pub fn usual() -> Settings {
         sandbox: Sandbox::WorkspaceWrite(Workspace::default()),
         approval: Approval::OnRequest,
         reviewer: Reviewer::User,
+        roots: Vec::new(),
         isolation: None,
         mode: Default::default(),
     }

@@ -4,6 +4,7 @@
 //! supervisor       restarts a thread from its log, and quarantines one that keeps failing
 //! ├── thread       decides, commits, notifies, and then starts the effects
 //! │   ├── model call
+//! │   ├── terminal     outlasts calls and turns
 //! │   └── tool execution, one actor each
 //! ├── MCP server   started on first use, shared by threads, restarted after a crash
 //! └── comparison   its variants are threads like any other
@@ -48,4 +49,5 @@ pub use peer::Peer;
 pub use questions::Questions;
 pub use reply::Reply;
 pub use request::{Command, Open, Prompt, Request};
+pub use thread::TerminalRequest;
 pub use views::{changed as changed_settings, check_folder};

@@ -35,6 +35,7 @@ pub enum Command {
     },
     UndoRestore,
     Compact(Arc<Config>),
+    Terminals(crate::TerminalRequest),
     Delete,
     /// Answers once no turn is at work.
     AwaitRest,

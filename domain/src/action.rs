@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use crate::{
-    AgentReport, Delegation, FileChange, Lender, LentCall, Order, Question, Returned, Sandbox, Settings, Text, ThreadId,
+    AgentReport, Delegation, FileChange, Lender, LentCall, Order, Question, Returned, Sandbox, Session, Settings,
+    TerminalId, Text, ThreadId, Typing, Yield,
 };
 
 pub const EXEC_COMMAND: &str = "exec_command";
@@ -23,6 +24,7 @@ pub const KEPT_OUTPUT_BYTES: usize = 128 << 10;
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Command(Command),
+    Typing(Box<Typing>),
     Patch(PatchPlan),
     Permissions(crate::PermissionRequest),
     Delegation(Delegation),
@@ -40,6 +42,7 @@ impl Action {
             | Self::Delegation(Delegation {
                 order: Order::Spawn { isolated: false, .. } | Order::Send { .. }, ..
             }) => !(confined && matches!(settings.sandbox, Sandbox::ReadOnly { .. })),
+            Self::Typing(typing) => typing.terminal.may_write(),
             Self::Patch(_) => true,
             Self::Permissions(_) => false,
             // A client changes files as the user does, on its own account.
@@ -51,6 +54,11 @@ impl Action {
     /// Whether it does no harm to cut it off, and to start it again.
     pub fn is_repeatable(&self) -> bool {
         matches!(self, Self::Delegation(_) | Self::Inquiry(_) | Self::ViewImage(_))
+    }
+
+    /// The terminal that it starts.
+    pub fn session(&self) -> Option<Session> {
+        if let Self::Command(command) = self { command.session } else { None }
     }
 
     /// Reads the arguments of `view_image`. The error is for the model.
@@ -72,6 +80,12 @@ pub struct Command {
     pub timeout_ms: u64,
     /// How many bytes of output the model is shown.
     pub output_limit: usize,
+    /// Present if it may run on after its call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub session: Option<Session>,
+    /// The user ran it in the thread, and the model only learns of it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub by_user: bool,
     /// Present when the model asks to leave the sandbox.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escalation: Option<Escalation>,
@@ -101,6 +115,8 @@ pub struct PatchPlan {
 pub enum Outcome {
     /// A command's process tree is gone.
     Exited(Exit),
+    /// A command runs on.
+    Yielded(Yield),
     Patched,
     Delegated(Vec<AgentReport>),
     Returned(Returned),
@@ -138,6 +154,10 @@ pub struct Exit {
 pub enum Killed {
     TimedOut,
     TurnStopped,
+    /// The user or the model asked for it.
+    Stopped,
+    /// It outlasted its call, and too many terminals were open.
+    NoRoom,
 }
 
 impl Exit {
@@ -157,6 +177,8 @@ struct Arguments {
     workdir: Option<PathBuf>,
     login: Option<bool>,
     timeout_ms: Option<f64>,
+    tty: Option<bool>,
+    yield_time_ms: Option<f64>,
     max_output_tokens: Option<f64>,
     sandbox_permissions: Option<String>,
     justification: Option<String>,
@@ -164,21 +186,24 @@ struct Arguments {
 }
 
 impl Command {
-    /// Reads a call's arguments. The error is for the model.
-    pub fn parse(input: &str, cwd: &Path, shell: &Path) -> Result<Self, String> {
+    /// Reads a call's arguments. It gets the id `terminal` if it asks for one. The error is for the model.
+    pub fn parse(input: &str, cwd: &Path, shell: &Path, terminal: TerminalId) -> Result<Self, String> {
         let arguments: Arguments = arguments(EXEC_COMMAND, input)?;
         if arguments.cmd.trim().is_empty() || arguments.cmd.contains('\0') {
             return Err("`cmd` must be a shell command, not empty and without NUL characters.".into());
         }
-        let tokens = arguments.max_output_tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize);
-        let timeout_ms = arguments.timeout_ms.filter(|ms| *ms >= 1.0).map_or(DEFAULT_TIMEOUT_MS, |ms| ms as u64);
+        let session = Session::asked_for(terminal, arguments.tty.unwrap_or_default(), arguments.yield_time_ms);
+        let default_timeout = if session.is_some() { MAX_TIMEOUT_MS } else { DEFAULT_TIMEOUT_MS };
+        let timeout_ms = arguments.timeout_ms.filter(|ms| *ms >= 1.0).map_or(default_timeout, |ms| ms as u64);
         Ok(Self {
             script: arguments.cmd,
             shell: shell.to_owned(),
             login: arguments.login.unwrap_or(false),
             cwd: cwd.join(arguments.workdir.unwrap_or_default()).components().collect(),
             timeout_ms: timeout_ms.min(MAX_TIMEOUT_MS),
-            output_limit: tokens.saturating_mul(BYTES_PER_TOKEN).clamp(256, KEPT_OUTPUT_BYTES),
+            output_limit: output_limit(arguments.max_output_tokens),
+            session,
+            by_user: false,
             escalation: (arguments.sandbox_permissions.as_deref() == Some("require_escalated"))
                 .then_some(Escalation { justification: arguments.justification, prefix: arguments.prefix_rule }),
         })
@@ -187,7 +212,17 @@ impl Command {
     /// A command of the user's own, such as a comparison's check.
     pub fn plain(script: Text, cwd: PathBuf, shell: PathBuf, timeout_ms: u64) -> Self {
         let timeout_ms = timeout_ms.min(MAX_TIMEOUT_MS);
-        Self { script, shell, login: false, cwd, timeout_ms, output_limit: KEPT_OUTPUT_BYTES, escalation: None }
+        Self {
+            script,
+            shell,
+            login: false,
+            cwd,
+            timeout_ms,
+            output_limit: KEPT_OUTPUT_BYTES,
+            session: None,
+            by_user: false,
+            escalation: None,
+        }
     }
 
     pub fn shell_flag(&self) -> &'static str {
@@ -199,6 +234,11 @@ impl Command {
         shlex::try_join([&*self.shell.to_string_lossy(), self.shell_flag(), &self.script])
             .unwrap_or_else(|_| self.script.to_string())
     }
+}
+
+pub(crate) fn output_limit(tokens: Option<f64>) -> usize {
+    let tokens = tokens.map_or(DEFAULT_OUTPUT_TOKENS, |tokens| tokens as usize);
+    tokens.saturating_mul(BYTES_PER_TOKEN).clamp(256, KEPT_OUTPUT_BYTES)
 }
 
 pub(crate) fn arguments<T: DeserializeOwned>(tool: &str, input: &str) -> Result<T, String> {

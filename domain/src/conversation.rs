@@ -28,8 +28,10 @@ pub struct Conversation {
     /// The topics on which the model has had word, and the word that waits like the notes.
     topics: BTreeSet<crate::Topic>,
     guides: Vec<Entry>,
-    /// What tools have returned besides text. These wait too.
-    images: Vec<UserContent>,
+    /// What tools have returned besides text, and how the user's commands went. These wait too.
+    exhibits: Vec<UserContent>,
+    /// The scripts of the user's commands that are running.
+    user_commands: HashMap<ItemId, Text>,
     queued_input: HashMap<Seq, Arc<UserMessage>>,
     response: Vec<Output>,
     calls: HashMap<ItemId, AwaitedResult>,
@@ -84,16 +86,22 @@ impl Conversation {
                 self.response.clear();
                 self.add_notes(add);
             }
-            Event::ToolPlanned { item, action } => {
-                if let (Some(awaited), Action::Command(command)) = (self.calls.get_mut(item), &**action) {
-                    awaited.output_limit = command.output_limit;
+            Event::ToolPlanned { item, action } => match (self.calls.get_mut(item), &**action) {
+                (Some(awaited), Action::Command(command)) => awaited.output_limit = command.output_limit,
+                (Some(awaited), Action::Typing(typing)) => awaited.output_limit = typing.output_limit,
+                (None, Action::Command(command)) if command.by_user => {
+                    self.user_commands.insert(*item, command.script.clone());
                 }
-            }
+                _ => {}
+            },
+            Event::TerminalsClosed { terminals, why } => self.notes.push(prompt::terminals_closed(terminals, *why)),
             Event::ToolFinished { item, outcome, .. } => {
+                let script = self.user_commands.remove(item);
+                self.exhibits.extend(script.map(|script| UserContent::Text(prompt::user_ran(&script, outcome))));
                 if let Some(AwaitedResult { call_id, format, output_limit }) = self.calls.remove(item) {
                     let images = outcome.images();
-                    self.images.extend(images.first().map(|_| UserContent::Text(prompt::images_of(&call_id))));
-                    self.images
+                    self.exhibits.extend(images.first().map(|_| UserContent::Text(prompt::images_of(&call_id))));
+                    self.exhibits
                         .extend(images.into_iter().map(|url| UserContent::Image { url: url.clone(), detail: None }));
                     add(Entry::Result { call_id, format, output: prompt::result(outcome, output_limit) });
                     self.add_notes(add);
@@ -169,8 +177,8 @@ impl Conversation {
         if !self.calls.is_empty() {
             return;
         }
-        if !self.images.is_empty() {
-            add(Entry::User(mem::take(&mut self.images)));
+        if !self.exhibits.is_empty() {
+            add(Entry::User(mem::take(&mut self.exhibits)));
         }
         let settings = self.settings.take();
         let surroundings = settings.as_deref().map(|settings| Text::from(prompt::surroundings(settings)));

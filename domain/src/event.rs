@@ -5,9 +5,9 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, AgentMessage, Budget, Checklist, Checkpoint, Compaction, ComparisonId, FileSpan, ItemId, Json, Lender,
-    LentTool, Meter, Outcome, Reasoning, Recorded, Settings, Summary, Text, ThreadId, ToolCall, ToolSpec, TurnError,
-    TurnId, Usage, UserMessage, comparison, content::is_zero, policy::Grant,
+    Action, AgentMessage, Budget, Checklist, Checkpoint, Closure, Compaction, ComparisonId, FileSpan, ItemId, Json,
+    Lender, LentTool, Meter, Outcome, Reasoning, Recorded, Settings, Summary, Terminal, TerminalId, Text, ThreadId,
+    ToolCall, ToolSpec, TurnError, TurnId, Usage, UserMessage, comparison, content::is_zero, policy::Grant,
 };
 
 /// An event, with its place in a thread's log.
@@ -175,6 +175,14 @@ pub enum Event {
         outcome: Outcome,
     },
 
+    /// It counts from the intent on, until a call's result tells of its end.
+    TerminalOpened(Box<Terminal>),
+    /// These ended with no call to tell of it.
+    TerminalsClosed {
+        terminals: Vec<TerminalId>,
+        why: Closure,
+    },
+
     ChecklistUpdated(Box<Checklist>),
     ReviewStarted {
         item: ItemId,
@@ -221,9 +229,10 @@ impl Event {
         let bytes = match self {
             Self::UserSaid(message) | Self::InputQueued(message) => message.parts.iter().map(text).sum(),
             Self::Guided { guide: Some(guide), .. } => guide.text.len(),
-            Self::ToolFinished { outcome: Outcome::Exited(exit), .. } => {
-                exit.output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN)
-            }
+            Self::ToolFinished {
+                outcome: Outcome::Exited(crate::Exit { output, .. }) | Outcome::Yielded(crate::Yield { output, .. }),
+                ..
+            } => output.len().min(crate::DEFAULT_OUTPUT_TOKENS * crate::BYTES_PER_TOKEN),
             Self::ToolFinished { outcome: Outcome::Returned(it), .. } => it.texts().map(|text| text.len()).sum(),
             _ => 0,
         };

@@ -31,6 +31,7 @@ mod settings;
 mod shell;
 mod state;
 mod summary;
+mod terminal;
 mod turn_state;
 pub mod wire;
 
@@ -55,4 +56,5 @@ pub use rules::*;
 pub use settings::*;
 pub use state::*;
 pub use summary::*;
+pub use terminal::*;
 pub use turn_state::*;

@@ -82,7 +82,11 @@ pub fn judge(action: &Action, state: &ThreadState, facts: &Facts) -> Verdict {
         }
         Action::Permissions(it) if it.wanted.are_part_of(&bounds(state)) => return Verdict::Run { confined: true },
         Action::Permissions(_) => Some("it widens the sandbox"),
+        Action::Typing(typing) if !typing.gives_orders() => return Verdict::Run { confined: true },
         _ if !settings.sandbox.confines() => None,
+        // Whatever is typed may be run, with the rights of the program that reads it.
+        Action::Typing(typing) => (!typing.terminal.is_within(&bounds(state)))
+            .then_some("that command has more rights than the sandbox gives"),
         Action::Lent(_) => Some("it may change things outside the sandbox"),
         Action::Command(_) if !can_sandbox => Some("this machine has no sandbox to run it in"),
         Action::Command(command) => command.escalation.as_ref().map(|_| "it asks to leave the sandbox"),
@@ -90,7 +94,9 @@ pub fn judge(action: &Action, state: &ThreadState, facts: &Facts) -> Verdict {
     };
     let confined = settings.sandbox.confines() && obstacle.is_none();
     let unasked = |confined| match action {
-        Action::Command(_) if permits(grants).any(|it| it.term == Term::WatchedTurn) => Verdict::Assess { confined },
+        Action::Command(_) | Action::Typing(_) if permits(grants).any(|it| it.term == Term::WatchedTurn) => {
+            Verdict::Assess { confined }
+        }
         _ => Verdict::Run { confined },
     };
     let rule = rule_against(action, facts.rules);
@@ -135,7 +141,11 @@ fn may_ask_for(action: &Action, kinds: ApprovalKinds) -> bool {
 }
 
 pub fn rule_against<'a>(action: &Action, rules: &'a [Rule]) -> Option<&'a Rule> {
-    if let Action::Command(command) = action { restriction(rules, &command.script) } else { None }
+    match action {
+        Action::Command(command) => restriction(rules, &command.script),
+        Action::Typing(typing) => restriction(rules, &typing.chars.replace('\r', "\n")),
+        _ => None,
+    }
 }
 
 /// What to remember of a yes to `action`.

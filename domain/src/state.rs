@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ActiveTurn, AgentStatus, Attempt, Budget, Checkpoint, ComparisonId, Event, FileSpan, ItemId, Lender, Meter, Millis,
-    OpenCall, Opening, Order, Outcome, Phase, Record, Seq, Settings, Stage, SubAgent, ThreadId, Tracking, TurnId,
-    Usage, content::is_zero, policy::Grant,
+    OpenCall, Opening, Order, Outcome, Phase, Record, Seq, Settings, Stage, SubAgent, Terminal, TerminalId, ThreadId,
+    Tracking, TurnId, Usage, content::is_zero, policy::Grant,
 };
 
 /// Between turns this is also the stored snapshot.
@@ -55,6 +55,11 @@ pub struct ThreadState {
     /// Whether a turn of its own has spawned a sub-agent.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_delegated: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terminals: Vec<Terminal>,
+    /// The highest id that a call has taken.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub last_terminal: TerminalId,
     /// Those that have work to finish.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub comparisons: Vec<ComparisonId>,
@@ -92,6 +97,8 @@ impl ThreadState {
             depth: 0,
             agents: Vec::new(),
             has_delegated: false,
+            terminals: Vec::new(),
+            last_terminal: 0,
             comparisons: Vec::new(),
             last_restore: None,
             rewinding: None,
@@ -137,8 +144,19 @@ impl ThreadState {
             Event::FilesRestored(span) => self.last_restore = Some(Box::new(span.clone())),
             Event::Linked(comparison) => self.comparisons.push(*comparison),
             Event::Unlinked { comparison, .. } => self.comparisons.retain(|other| other != comparison),
-            Event::ToolStarted { item } => self.delegate(*item),
-            Event::ToolFinished { item, outcome, .. } => self.hear_of_agents(*item, outcome),
+            Event::ToolPlanned { action, .. } => {
+                self.last_terminal = self.last_terminal.max(action.session().map_or(0, |session| session.id));
+            }
+            Event::ToolStarted { item } => {
+                self.delegate(*item);
+                self.note_typing(*item);
+            }
+            Event::ToolFinished { item, outcome, .. } => {
+                self.hear_of_agents(*item, outcome);
+                self.hear_of_terminal(*item, outcome);
+            }
+            Event::TerminalOpened(terminal) => self.terminals.push(Terminal::clone(terminal)),
+            Event::TerminalsClosed { terminals, .. } => self.terminals.retain(|open| !terminals.contains(&open.id)),
             Event::Instructed(_) => self.instructed = Some(record.seq),
             Event::Briefed(_) => self.briefed = Some(record.seq),
             Event::Lent { lender, .. } => {
@@ -225,7 +243,11 @@ impl ThreadState {
     }
 
     pub fn has_tools_under_way(&self) -> bool {
-        self.turn.iter().flat_map(|turn| &turn.calls).any(OpenCall::is_under_way)
+        self.turn.iter().any(|turn| !turn.user_commands.is_empty() || turn.calls.iter().any(OpenCall::is_under_way))
+    }
+
+    pub fn runs_for_user(&self, item: ItemId) -> bool {
+        self.turn.iter().flat_map(|turn| &turn.user_commands).any(|(running, _)| *running == item)
     }
 
     /// The checkpoint from before the running turn's latest changes.

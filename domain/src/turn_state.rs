@@ -21,6 +21,8 @@ pub struct ActiveTurn {
     proposed: Vec<Arc<ToolCall>>,
     /// The calls that have no result yet. The model is called when there are none.
     pub calls: Vec<OpenCall>,
+    /// The user's own, each with its plan. The turn does not end before they do.
+    pub user_commands: Vec<(ItemId, Seq)>,
     pub queued_input: Vec<Seq>,
     pub answer: Option<Seq>,
     pub tracking: Tracking,
@@ -117,6 +119,7 @@ impl ActiveTurn {
             output_schema,
             proposed: Vec::new(),
             calls: Vec::new(),
+            user_commands: Vec::new(),
             queued_input: Vec::new(),
             answer: None,
             tracking: Tracking::Off,
@@ -171,6 +174,9 @@ impl ActiveTurn {
             Event::ModelFailed { error, .. } => {
                 self.begin_attempt(record, self.failures + u32::from(error.kind != ErrorKind::RateLimited))
             }
+            Event::ToolPlanned { item, action } if matches!(&**action, Action::Command(it) if it.by_user) => {
+                self.user_commands.push((*item, record.seq));
+            }
             Event::ToolPlanned { item, action } => {
                 self.update(*item, |open| open.plan = Some((record.seq, action.clone())));
             }
@@ -194,7 +200,10 @@ impl ActiveTurn {
             }
             Event::FolderShared(_) => self.shares_folder = true,
             Event::ToolStarted { item } => self.update(*item, |open| open.stage = Stage::Running),
-            Event::ToolFinished { item, .. } => self.calls.retain(|open| open.call.id != *item),
+            Event::ToolFinished { item, .. } => {
+                self.calls.retain(|open| open.call.id != *item);
+                self.user_commands.retain(|(running, _)| running != item);
+            }
             Event::TurnStopping(reason) => self.phase = Phase::Stopping(*reason),
             Event::TurnParked { since } => self.phase = Phase::Parked { since: *since },
             Event::TurnContinued { .. } => {

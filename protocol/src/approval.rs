@@ -40,11 +40,21 @@ pub struct ApprovalSubject {
 pub struct CommandApprovalParams {
     #[serde(flatten)]
     pub subject: ApprovalSubject,
+    #[serde(default)]
+    pub kind: CommandApprovalKind,
     pub command: String,
     pub cwd: PathBuf,
     pub command_actions: Vec<CommandAction>,
     pub proposed_execpolicy_amendment: Option<Vec<String>>,
     pub available_decisions: Vec<ApprovalDecision>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum CommandApprovalKind {
+    #[default]
+    Command,
+    WriteStdin,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -157,6 +157,11 @@ pub struct CommandExecution {
 #[serde(rename_all = "camelCase")]
 pub enum CommandSource {
     Agent,
+    UserShell,
+    /// A command that may run on as a terminal.
+    UnifiedExecStartup,
+    /// Typing into a terminal, or waiting for it.
+    UnifiedExecInteraction,
 }
 
 /// What a command does, for a client to show in place of its text.

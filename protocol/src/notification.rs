@@ -62,6 +62,8 @@ notifications! {
     "mcpServer/oauthLogin/completed" => McpLoginCompleted(crate::McpLoginCompletedNotification),
     "item/autoApprovalReview/started" => AutoReviewStarted(Box<crate::AutoReviewNotification>),
     "item/autoApprovalReview/completed" => AutoReviewCompleted(Box<crate::AutoReviewCompletedNotification>),
+    "item/commandExecution/terminalInteraction" => TerminalInteraction(crate::TerminalInteractionNotification),
+    "command/exec/outputDelta" => ExecOutput(crate::ExecOutputNotification),
     "serverRequest/resolved" => ServerRequestResolved(RequestResolvedNotification),
     "skills/changed" => SkillsChanged(crate::Empty),
     "fs/changed" => FsChanged(crate::FsChangedNotification),

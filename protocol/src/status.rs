@@ -105,6 +105,7 @@ pub enum ThreadHealth {
 pub enum ChildKind {
     ModelCall,
     Command,
+    Terminal,
     Patch,
     Checkpoint,
     Delegation,

@@ -10,19 +10,24 @@ pub mod mcp;
 mod output;
 pub mod patch;
 mod permissions;
+mod program;
 mod shell;
 mod site;
 pub mod workspace;
 
 use std::{path::PathBuf, sync::Arc};
 
+pub use program::{Program, Started};
 use rookery_os::process::{Launcher, Sandbox};
+pub use shell::Running;
 pub use site::Site;
 use tokio::sync::Semaphore;
 use workspace::Workspaces;
 
 /// Further commands wait for one of these to end.
 const MAX_RUNNING_COMMANDS: usize = 1024;
+/// How many more may run on between calls.
+const MAX_BACKGROUND_COMMANDS: usize = 1024;
 
 /// One for the whole host.
 pub struct Tools {
@@ -31,7 +36,8 @@ pub struct Tools {
     pub finder: file_search::Finder,
     pub watcher: Arc<files::Watcher>,
     launcher: Launcher,
-    commands: Semaphore,
+    commands: Arc<Semaphore>,
+    terminals: Arc<Semaphore>,
     paths: HostPaths,
 }
 
@@ -63,7 +69,8 @@ impl Tools {
             finder: <_>::default(),
             watcher: Arc::default(),
             launcher: Launcher::probe(),
-            commands: Semaphore::new(MAX_RUNNING_COMMANDS),
+            commands: Semaphore::new(MAX_RUNNING_COMMANDS).into(),
+            terminals: Semaphore::new(MAX_BACKGROUND_COMMANDS).into(),
             paths,
         }
     }

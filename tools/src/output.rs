@@ -13,23 +13,29 @@ pub struct Output {
     head: Vec<u8>,
     tail: VecDeque<u8>,
     total: usize,
+    /// How many of those came before the stream began.
+    before_stream: usize,
     /// Holds a character that a read has cut in two.
     decoder: Decoder,
 }
 
 impl Output {
     pub fn new() -> Self {
-        Self { head: Vec::new(), tail: VecDeque::new(), total: 0, decoder: UTF_8.new_decoder_without_bom_handling() }
+        Self {
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            total: 0,
+            before_stream: 0,
+            decoder: UTF_8.new_decoder_without_bom_handling(),
+        }
     }
 
     /// Takes the next bytes, or none at the end, and returns the text to stream for them.
     pub fn push(&mut self, bytes: &[u8]) -> String {
-        let streamed = &bytes[..bytes.len().min(STREAMED_BYTES.saturating_sub(self.total))];
-        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(streamed.len()).unwrap_or_default());
-        if self.total < STREAMED_BYTES {
-            let _ = self.decoder.decode_to_string(streamed, &mut text, bytes.is_empty());
-        }
-
+        let text = match STREAMED_BYTES.saturating_sub(self.total - self.before_stream) {
+            0 => String::new(),
+            room => self.decode(&bytes[..bytes.len().min(room)], bytes.is_empty()),
+        };
         let (head, rest) = bytes.split_at(bytes.len().min(HALF - self.head.len()));
         let tail = &rest[rest.len().saturating_sub(HALF)..];
         self.head.extend_from_slice(head);
@@ -39,14 +45,45 @@ impl Output {
         text
     }
 
+    pub fn is_flooded(&self) -> bool {
+        self.total > STREAMED_BYTES
+    }
+
+    /// Begins the stream anew, with what is kept so far.
+    pub fn restart_stream(&mut self) -> String {
+        (self.before_stream, self.decoder) = (self.total, UTF_8.new_decoder_without_bom_handling());
+        self.decode(&self.kept(), false)
+    }
+
+    /// Leaves only a character that is not yet whole.
+    pub fn take_text(&mut self) -> String {
+        let kept = std::mem::replace(self, Self::new()).kept();
+        let is_cut = |end: &&[u8]| str::from_utf8(end).is_err_and(|fault| fault.error_len().is_none());
+        let cut = kept.utf8_chunks().last().map(|chunk| chunk.invalid()).filter(is_cut).unwrap_or_default();
+        if !cut.is_empty() {
+            self.push(cut);
+        }
+        String::from_utf8_lossy(&kept[..kept.len() - cut.len()]).into_owned()
+    }
+
     pub fn into_text(self) -> String {
-        let Self { head: mut kept, tail, total, .. } = self;
-        let left_out = total - kept.len() - tail.len();
+        String::from_utf8_lossy(&self.kept()).into_owned()
+    }
+
+    fn decode(&mut self, bytes: &[u8], is_last: bool) -> String {
+        let mut text = String::with_capacity(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+        let _ = self.decoder.decode_to_string(bytes, &mut text, is_last);
+        text
+    }
+
+    fn kept(&self) -> Vec<u8> {
+        let mut kept = self.head.clone();
+        let left_out = self.total - kept.len() - self.tail.len();
         if left_out > 0 {
             kept.extend_from_slice(format!("\n[... {left_out} bytes are left out ...]\n").as_bytes());
         }
-        kept.extend(tail);
-        String::from_utf8_lossy(&kept).into_owned()
+        kept.extend(&self.tail);
+        kept
     }
 }
 
@@ -67,6 +104,17 @@ mod tests {
             let (streamed, kept) = read_in_pieces(&bytes, size);
             assert_eq!(kept, "\u{feff}grüße 🦀\u{fffd} and a cut \u{fffd}");
             assert_eq!(streamed, kept);
+        }
+    }
+
+    #[test]
+    fn a_character_that_is_cut_between_two_calls_goes_to_the_later() {
+        let bytes = "a🦀b".as_bytes();
+        for cut in 2..5 {
+            let mut output = Output::new();
+            assert_eq!([output.push(&bytes[..cut]), output.take_text()], ["a", "a"]);
+            let streamed = output.restart_stream() + &output.push(&bytes[cut..]);
+            assert_eq!([streamed, output.take_text()], ["🦀b", "🦀b"]);
         }
     }
 

@@ -1,18 +1,47 @@
-//! `exec_command`.
+//! `exec_command` and `write_stdin`.
 
 use std::{
+    collections::VecDeque,
     io,
-    pin::pin,
-    time::{Duration, Instant},
+    pin::{Pin, pin},
+    time::Duration,
 };
 
-use rookery_domain::{Command, Exit, Killed, Outcome};
-use rookery_os::process::{self, Child};
+use rookery_domain::{Command, Exit, Killed, Outcome, ThreadId};
+use rookery_os::process::{self, Child, Window};
+use tokio::{
+    io::AsyncWriteExt,
+    net::unix::pipe,
+    sync::OwnedSemaphorePermit,
+    time::{Instant, Sleep, sleep},
+};
 
 use crate::{Site, Tools, output::Output};
 
 const READ_BYTES: usize = 32 << 10;
 const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
+/// Wide, so that programs wrap and cut few lines.
+const WINDOW: Window = Window { rows: 50, columns: 200 };
+/// A model reads text, not a screen.
+const TERMINAL_VARIABLES: [(&str, &str); 4] =
+    [("TERM", "dumb"), ("NO_COLOR", "1"), ("PAGER", "cat"), ("GIT_PAGER", "cat")];
+/// Between reads of a flood that nobody waits for.
+const FLOOD_PAUSE: Duration = Duration::from_millis(5);
+
+/// A command that has started. Dropping it kills its process tree.
+pub struct Running {
+    thread: ThreadId,
+    child: Child,
+    /// Present on a PTY.
+    keyboard: Option<pipe::Sender>,
+    untyped: VecDeque<u8>,
+    unread: Output,
+    buffer: Vec<u8>,
+    started: Instant,
+    timeout: Pin<Box<Sleep>>,
+    killed: Option<Killed>,
+    slot: OwnedSemaphorePermit,
+}
 
 impl Tools {
     /// Returns when the command's whole process tree is gone. `stop` resolves if it is to be killed.
@@ -22,30 +51,61 @@ impl Tools {
         site: &Site,
         confined: bool,
         stop: impl Future<Output = ()>,
-        stream: impl FnMut(&str),
+        mut stream: impl FnMut(&str),
     ) -> Outcome {
         let mut stop = pin!(stop);
-        let _slot = tokio::select! {
+        let mut running = match self.start_command(command, site, confined, &mut stop).await {
+            Ok(running) => running,
+            Err(outcome) => return outcome,
+        };
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop, if !running.is_killed() => running.kill(Killed::TurnStopped),
+                followed = running.follow(Some(&mut stream)) => return running.finish(followed).await,
+            }
+        }
+    }
+
+    /// `stop` counts only while the command waits for a slot.
+    pub async fn start_command(
+        &self,
+        command: &Command,
+        site: &Site,
+        confined: bool,
+        stop: impl Future,
+    ) -> Result<Running, Outcome> {
+        let slot = tokio::select! {
             biased;
-            () = &mut stop => return Outcome::NotRun,
-            slot = self.commands.acquire() => slot,
+            _ = stop => return Err(Outcome::NotRun),
+            slot = self.commands.clone().acquire_owned() => slot.map_err(|_| Outcome::NotRun)?,
         };
-        let started = Instant::now();
-        let child = match self.launcher.spawn(self.process(command, site, confined)).await {
-            Ok(child) => child,
-            Err(cause) => return Outcome::Failed(format!("The command could not be started: {cause}")),
+        let (started, mut process) = (Instant::now(), self.process(command, site, confined));
+        let spawned = if command.session.is_some_and(|session| session.tty) {
+            process.env.extend(TERMINAL_VARIABLES.map(|(name, value)| (name.into(), value.into())));
+            self.launcher.spawn_on_terminal(process, WINDOW).await.map(|(child, keyboard)| (child, Some(keyboard)))
+        } else {
+            self.launcher.spawn(process).await.map(|child| (child, None))
         };
-        let kill = async {
-            let timeout = tokio::time::timeout(Duration::from_millis(command.timeout_ms), stop);
-            timeout.await.map_or(Killed::TimedOut, |()| Killed::TurnStopped)
-        };
-        follow(child, started, kill, stream).await.map_or_else(
-            |error| {
-                tracing::error!(thread = %site.thread, %error, "lost track of a command");
-                Outcome::Unknown
-            },
-            Outcome::Exited,
-        )
+        let (child, keyboard) =
+            spawned.map_err(|cause| Outcome::Failed(format!("The command could not be started: {cause}")))?;
+        Ok(Running {
+            thread: site.thread,
+            child,
+            keyboard,
+            untyped: VecDeque::new(),
+            unread: Output::new(),
+            buffer: vec![0; READ_BYTES],
+            started,
+            timeout: Box::pin(sleep(Duration::from_millis(command.timeout_ms))),
+            killed: None,
+            slot,
+        })
+    }
+
+    /// Frees a command's slot, so that terminals cannot starve commands. Returns false if too many have done so.
+    pub fn move_to_background(&self, running: &mut Running) -> bool {
+        self.terminals.clone().try_acquire_owned().map(|slot| running.slot = slot).is_ok()
     }
 
     fn process(&self, command: &Command, site: &Site, confined: bool) -> process::Command {
@@ -61,36 +121,76 @@ impl Tools {
     }
 }
 
-async fn follow(
-    mut child: Child,
-    started: Instant,
-    kill: impl Future<Output = Killed>,
-    mut stream: impl FnMut(&str),
-) -> io::Result<Exit> {
-    let (mut kill, mut killed) = (pin!(kill), None);
-    let (mut output, mut buffer) = (Output::new(), vec![0; READ_BYTES]);
-    loop {
-        tokio::select! {
-            biased;
-            why = &mut kill, if killed.is_none() => {
-                killed = Some(why);
-                child.kill();
+impl Running {
+    pub fn kill(&mut self, why: Killed) {
+        self.killed.get_or_insert(why);
+        self.child.kill();
+    }
+
+    pub fn is_killed(&self) -> bool {
+        self.killed.is_some()
+    }
+
+    /// Gives what it printed since the last `leave`. `follow` types the input, and streams the rest.
+    pub fn attend(&mut self, input: &str) -> String {
+        self.untyped.extend(input.as_bytes());
+        self.unread.restart_stream()
+    }
+
+    /// Takes the output so far. Also gives the number of input bytes that were not taken, and drops those.
+    pub fn leave(&mut self) -> (String, usize) {
+        (self.unread.take_text(), std::mem::take(&mut self.untyped).len())
+    }
+
+    /// Returns when the whole process tree is gone. Cancel-safe.
+    pub async fn follow(&mut self, mut stream: Option<impl FnMut(&str)>) -> io::Result<()> {
+        loop {
+            if stream.is_none() && self.unread.is_flooded() && !self.is_killed() {
+                sleep(FLOOD_PAUSE).await;
             }
-            read = child.read(&mut buffer) => {
-                let bytes = &buffer[..read?];
-                stream(&output.push(bytes));
-                if bytes.is_empty() {
-                    break;
+            tokio::task::consume_budget().await;
+            tokio::select! {
+                biased;
+                () = &mut self.timeout, if self.killed.is_none() => self.kill(Killed::TimedOut),
+                () = type_some(self.keyboard.as_mut(), &mut self.untyped) => {}
+                read = self.child.read(&mut self.buffer) => {
+                    let bytes = &self.buffer[..read?];
+                    let text = self.unread.push(bytes);
+                    stream.iter_mut().for_each(|stream| stream(&text));
+                    if bytes.is_empty() {
+                        return Ok(());
+                    }
                 }
             }
         }
     }
-    let process::Exit { code, undone } = child.wait().await?;
-    Ok(Exit {
-        code,
-        output: output.into_text().into(),
-        duration_ms: started.elapsed().as_millis() as u64,
-        killed,
-        undone: undone.iter().map(|path| path.display().to_string()).collect(),
-    })
+
+    /// Takes what `follow` returned.
+    pub async fn finish(self, followed: io::Result<()>) -> Outcome {
+        let exit = async { followed.and(Ok(self.child))?.wait().await };
+        match exit.await {
+            Ok(process::Exit { code, undone }) => Outcome::Exited(Exit {
+                code,
+                output: self.unread.into_text().into(),
+                duration_ms: self.started.elapsed().as_millis() as u64,
+                killed: self.killed,
+                undone: undone.iter().map(|path| path.display().to_string()).collect(),
+            }),
+            Err(error) => {
+                tracing::error!(thread = %self.thread, %error, "lost track of a command");
+                Outcome::Unknown
+            }
+        }
+    }
+}
+
+/// Never returns if nothing can be typed.
+async fn type_some(keyboard: Option<&mut pipe::Sender>, untyped: &mut VecDeque<u8>) {
+    if let Some(keyboard) = keyboard.filter(|_| !untyped.is_empty())
+        && let Ok(typed @ 1..) = keyboard.write(untyped.as_slices().0).await
+    {
+        untyped.drain(..typed);
+    } else {
+        std::future::pending().await
+    }
 }

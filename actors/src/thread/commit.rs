@@ -69,6 +69,7 @@ impl Thread {
 
     pub(super) async fn carry_out(&mut self, committed: Committed, requester: Option<&Arc<Peer>>) -> Result<(), Fault> {
         let Committed { records, referents, effects } = committed;
+        self.drop_closed_terminals().await;
         let find = |seq| referents.iter().map(Arc::as_ref).chain(&*records).find(|record| record.seq == seq);
         self.publish(records.iter().map(|record| (record, record.event.referent().and_then(find))), requester);
         self.me.services.transcripts.extend(self.me.loaded.id(), &records);

@@ -183,7 +183,11 @@ impl Thread {
             }
             Action::Command(command) => {
                 let (brake, stop) = oneshot::channel();
-                let writing = action.may_write(&site.settings, confined).then(writing);
+                let writing = (!command.by_user && action.may_write(&site.settings, confined)).then(writing);
+                if let Some(session) = command.session {
+                    let visit = self.open_terminal((item, stop), (command, session), (site, confined), writing).await?;
+                    return self.spawn(visit, Brake::Ask(brake), fallback).await;
+                }
                 self.spawn(CommandRun { item, command, site, confined, stop, writing }, Brake::Ask(brake), fallback)
                     .await
             }
@@ -193,6 +197,10 @@ impl Thread {
                 let (writing, settings) = (action.may_write(&site.settings, confined).then(writing), site.settings);
                 self.spawn(McpCall { turn, item, call, config, settings, stop, writing }, Brake::Ask(brake), fallback)
                     .await
+            }
+            Action::Typing(typing) => {
+                let (brake, stop) = oneshot::channel();
+                self.spawn(self.visit(self.turn()?.id, item, *typing, stop), Brake::Ask(brake), fallback).await
             }
             Action::Lent(call) => {
                 let (turn, (brake, stop)) = (self.turn()?.id, oneshot::channel());
@@ -248,8 +256,8 @@ impl Thread {
         Ok(self.me.loaded.runner.lock().clone().ok_or("a running turn has no runner")?)
     }
 
-    fn site(&self) -> Result<Site, Fault> {
-        let environment = self.runner()?.access.clone()?.environment;
+    pub(super) fn site(&self) -> Result<Site, Fault> {
+        let environment = self.runner()?.config.environment();
         Ok(Site { thread: self.me.loaded.id(), settings: policy::bounds(&self.state), environment })
     }
 }

@@ -10,6 +10,7 @@ mod requests;
 mod rewind;
 mod spending;
 mod starting;
+mod terminals;
 mod tracking;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
@@ -20,6 +21,7 @@ use rookery_config::Config;
 use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer, wire};
 use rookery_persistence::Error;
 use rookery_protocol::rpc;
+pub use terminals::TerminalRequest;
 use tokio::{sync::oneshot, task::AbortHandle};
 
 use crate::{
@@ -61,6 +63,7 @@ pub struct Thread {
     /// Why the backlog cannot be committed, while that is so.
     stall: Option<rpc::Error>,
     children: Vec<Child>,
+    terminals: Vec<terminals::Handle>,
     /// What to continue its wards with, once the backlog has decided the fate of its own turn.
     wakes_wards: Option<Arc<Config>>,
     /// Wakes the actor when the turn's time is up.
@@ -148,6 +151,10 @@ impl Thread {
                 self.continue_wards(&config);
             }
             if !self.state.is_busy() && self.backlog.is_empty() {
+                if let Some(closing) = self.closing_of_a_wards_terminals() {
+                    self.note(closing);
+                    continue;
+                }
                 self.rest();
             }
             if self.state.phase() == Some(Phase::Running)

@@ -4,7 +4,7 @@ use std::{mem, sync::Arc};
 
 use rookery_config::Config;
 use rookery_domain::{
-    Event, Phase, Settings, SettingsChange, StopReason, TurnId,
+    Closure, Event, Phase, Settings, SettingsChange, StopReason, TurnId,
     machine::{self, Decision, Input},
     wire,
 };
@@ -46,6 +46,7 @@ impl Thread {
             Command::Unarchive => self.unarchive(&request).await,
             Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
             Command::Compact(config) => self.compact(config, &request).await,
+            Command::Terminals(asked) => self.serve_terminals(asked, &request).await,
             Command::UndoRestore => self.undo_restore(&request).await,
             Command::AwaitRest => {
                 let mut waiters = self.me.loaded.waiters.lock();
@@ -193,7 +194,7 @@ impl Thread {
     }
 
     /// Makes `peer` the one whose environment, provider and key the coming turn runs with.
-    fn take_charge(
+    pub(super) fn take_charge(
         &self,
         peer: &Arc<Peer>,
         config: &Arc<Config>,
@@ -250,6 +251,7 @@ impl Thread {
         if self.state.turn.is_some() {
             return Ok(self.interrupt_before(request, Command::Archive));
         }
+        self.close_all_terminals(Closure::Lost).await?;
         self.pass_on(|| Command::Archive).await?;
         self.change(Some(Input::Archive { archived: true }), &request).await
     }
@@ -271,6 +273,7 @@ impl Thread {
         for comparison in &self.state.comparisons {
             self.me.services.submit_to_comparison(*comparison, ComparisonCommand::Cancel, Reply::internal().0);
         }
+        self.kill_terminals().await;
         self.pass_on(|| Command::Delete).await?;
         self.me.services.delete(&self.me.loaded, &request).await?;
         self.finish();

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rookery_domain::{
-    FileSpan, Opening, Summary, TurnId,
+    Closure, FileSpan, Opening, Summary, TurnId,
     machine::{self, Input},
     shown_paths,
 };
@@ -28,6 +28,7 @@ impl Thread {
             return Ok(self.interrupt_before(request, Command::Revert { before, restore_files }));
         }
         self.halt_agents().await;
+        self.close_all_terminals(Closure::Branched).await?;
         let store = self.me.services.store.clone();
         let read = move || {
             let changes = restore_files.then(|| stock.changes_after_cut(&store)).transpose()?;

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use rookery_domain::{ErrorKind, Millis, Opening, Phase, Record, ThreadState, TurnError, machine::Input};
+use rookery_domain::{Closure, ErrorKind, Millis, Opening, Phase, Record, ThreadState, TurnError, machine::Input};
 use rookery_persistence::{Error, Result};
 use rookery_protocol::ThreadHealth;
 
@@ -39,6 +39,7 @@ impl Thread {
             backlog: VecDeque::new(),
             stall: None,
             children: Vec::new(),
+            terminals: Vec::new(),
             wakes_wards: None,
             alarm: None,
             told_problems: 0,
@@ -58,6 +59,7 @@ impl Thread {
         } else if thread.state.is_busy() {
             thread.note(Input::Recover { since: if is_first { orphaned_at } else { now() }, partial: Vec::new() });
         }
+        thread.backlog.extend(thread.closing_all_terminals(Closure::Lost).map(|closing| (closing, None)));
         if quarantine.is_some() {
             thread.tell_agents(|| Task::Halt);
         } else {

@@ -7,6 +7,7 @@ mod delegation;
 mod lent;
 mod mcp;
 mod model;
+mod terminal;
 mod tool;
 
 use std::{marker::PhantomData, sync::Arc};
@@ -21,6 +22,7 @@ pub use model::ModelCall;
 use ractor::{Actor, ActorCell, ActorProcessingErr, ActorRef};
 use rookery_domain::machine::Input;
 use rookery_protocol::ChildKind;
+pub use terminal::{Order, Terminal, Visiting};
 pub use tool::{Checkpointing, CommandRun, ImageViewing, PatchPlanning, PatchRun};
 
 use crate::{loaded::Loaded, services::Services, thread::Message};
@@ -72,6 +74,8 @@ pub fn kind(actor: ActorCell) -> Option<ChildKind> {
         (actor.is_message_type_of::<Assessing>(), ChildKind::ModelCall),
         (actor.is_message_type_of::<PermissionPlanning>(), ChildKind::Tool),
         (actor.is_message_type_of::<CommandRun>(), ChildKind::Command),
+        (actor.is_message_type_of::<Terminal>(), ChildKind::Terminal),
+        (actor.is_message_type_of::<Visiting>(), ChildKind::Tool),
         (actor.is_message_type_of::<PatchPlanning>(), ChildKind::Patch),
         (actor.is_message_type_of::<PatchRun>(), ChildKind::Patch),
         (actor.is_message_type_of::<Checkpointing>(), ChildKind::Checkpoint),

@@ -107,6 +107,7 @@ fn thread(thread: &ThreadNode) -> Node {
     let children = thread.children.iter().map(|child| match child {
         ChildKind::ModelCall => "model call".to_owned(),
         ChildKind::Command => "command".to_owned(),
+        ChildKind::Terminal => "terminal".to_owned(),
         ChildKind::Tool => "tool call".to_owned(),
         ChildKind::Patch => "patch".to_owned(),
         ChildKind::Checkpoint => "checkpoint".to_owned(),

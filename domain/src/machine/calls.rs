@@ -6,7 +6,7 @@ use super::{Draft, Edit, Effect};
 use crate::{
     AGENT_TOOLS, APPLY_PATCH, Action, Checklist, Command, Delegation, EXEC_COMMAND, Event, ItemId, MERGE_AGENT,
     OpenCall, Order, Outcome, Question, REQUEST_USER_INPUT, Recorded, Returned, Stage, StopReason, ToolCall, Tracking,
-    UPDATE_PLAN, VIEW_IMAGE, agent_to_merge, patch_text,
+    Typing, UPDATE_PLAN, VIEW_IMAGE, WRITE_STDIN, agent_to_merge, patch_text,
     policy::{self, Answer, Verdict},
     prompt,
 };
@@ -57,7 +57,11 @@ impl Draft<'_> {
     fn plan(&self, call: &ToolCall) -> Result<Action, String> {
         match self.facts.delegating {
             _ if call.name == EXEC_COMMAND => {
-                Command::parse(&call.input, &self.state().settings.cwd, self.facts.shell).map(Action::Command)
+                let terminal = self.terminal_id_for(call.id);
+                Command::parse(&call.input, &self.state().settings.cwd, self.facts.shell, terminal).map(Action::Command)
+            }
+            _ if call.name == WRITE_STDIN => {
+                Typing::parse(&call.input, &self.state().terminals).map(|typing| Action::Typing(typing.into()))
             }
             _ if call.name == VIEW_IMAGE => Action::view_image(&call.input, &self.state().settings.cwd),
             _ if call.name == REQUEST_USER_INPUT && self.state().depth > 0 => {
@@ -144,6 +148,7 @@ impl Draft<'_> {
             }
             self.emit_in_turn(Event::FilesBefore(Err("checkpoints were off".into())));
         }
+        self.open_terminal(item, &action, confined);
         self.emit_in_turn(Event::ToolStarted { item });
         self.effect(Effect::RunTool { item, input: call.input.clone(), action, confined });
     }

@@ -9,6 +9,7 @@ mod guiding;
 mod opening;
 mod reviewing;
 mod spending;
+mod terminals;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -44,6 +45,8 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::Recover { since, partial } => draft.recover(since, partial),
         Input::Continue => draft.continue_or_expire(),
         Input::Compact { turn } => draft.request_compaction(turn)?,
+        Input::RunForUser { turn, item, command } => draft.run_for_user(turn, item, *command)?,
+        Input::CloseTerminals { terminals, why } => draft.close_terminals(why, |open| terminals.contains(&open.id)),
         Input::OutOfTime { partial } => drop(draft.stop_if_spent(partial)),
         Input::Budget { budget, meter } => {
             let budgeted = budget.filter(|budget| Some(*budget) != state.budget).map(Event::Budgeted);
@@ -85,6 +88,7 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::ToolDone { item, outcome } if state.call(item).is_some_and(|open| open.stage == Stage::Running) => {
             draft.tool_done(item, outcome);
         }
+        Input::ToolDone { item, outcome } if state.runs_for_user(item) => draft.user_command_done(item, outcome),
         Input::Answered { .. }
         | Input::ToolDone { .. }
         | Input::Link(_)

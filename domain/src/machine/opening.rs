@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Decision, Draft, Facts};
 use crate::{
-    Ending, Event, LentTool, Opening, Record, Seq, Summary, Text, ThreadState,
+    Closure, Ending, Event, LentTool, Opening, Record, Seq, Summary, Text, ThreadState,
     comparison::{self, Plan},
     prompt,
     summary::preview,
@@ -73,6 +73,7 @@ pub fn branch(
     draft.record(opened(last.next(), cause, summary, facts));
     draft.revoke_grants_of(&earlier);
     draft.instruct(prompts);
+    draft.close_terminals(Closure::Branched, |_| true);
     // The unfinished turn stays the parent's to finish.
     draft.end_turn(Ending::Interrupted);
     draft.set_reviewing(false);

@@ -4,9 +4,9 @@ use std::{path::Path, sync::Arc, time::Duration};
 
 use super::Prompts;
 use crate::{
-    Action, Attempt, Budget, Caps, Compacting, Compaction, ComparisonId, FileSpan, ItemId, Json, Meter, Millis,
-    Outcome, Output, Record, Recorded, Settings, StopReason, Text, ThreadId, ThreadState, ToolCall, TurnError, TurnId,
-    Usage, UserMessage, comparison::Promotion, policy::Answer,
+    Action, Attempt, Budget, Caps, Closure, Command, Compacting, Compaction, ComparisonId, FileSpan, ItemId, Json,
+    Meter, Millis, Outcome, Output, Record, Recorded, Settings, StopReason, TerminalId, Text, ThreadId, ThreadState,
+    ToolCall, TurnError, TurnId, Usage, UserMessage, comparison::Promotion, policy::Answer,
 };
 
 #[derive(Debug, Clone)]
@@ -43,6 +43,16 @@ pub enum Input {
     /// Starts a turn under this id, unless there is one.
     Compact {
         turn: TurnId,
+    },
+    /// Starts a turn under this id, unless there is one.
+    RunForUser {
+        turn: TurnId,
+        item: ItemId,
+        command: Box<Command>,
+    },
+    CloseTerminals {
+        terminals: Vec<TerminalId>,
+        why: Closure,
     },
     Compacted {
         attempt: Attempt,
@@ -253,6 +263,10 @@ pub enum Refusal {
     InUse(&'static str),
     #[error("{0} messages already wait for this turn: let it take them first")]
     TooMuchInput(usize),
+    #[error("the thread's turn is parked: continue or interrupt it first")]
+    Parked,
+    #[error("{0} shell commands are running in this thread already")]
+    TooManyCommands(usize),
     #[error("the thread has no conversation to compact yet")]
     NothingToCompact,
     #[error("a review needs a turn of its own: wait for the running one, or interrupt it")]

@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Draft, Effect, Progress, Refusal, Streamed, expect_turn};
 use crate::{
-    BYTES_PER_TOKEN, Budget, Ending, ErrorKind, Event, Guidance, Json, Meter, Millis, Outcome, Output, Phase, Settings,
-    Stage, StopReason, TurnError, TurnId, UserMessage,
+    BYTES_PER_TOKEN, Budget, Closure, Ending, ErrorKind, Event, Guidance, Json, Meter, Millis, Outcome, Output, Phase,
+    Settings, Stage, StopReason, TurnError, TurnId, UserMessage,
 };
 
 const MAX_QUEUED_INPUT: usize = 256;
@@ -139,6 +139,7 @@ impl Draft<'_> {
         };
         self.log_outputs(partial);
         self.close_calls(|open| open.is_under_way().then_some(Outcome::Unknown));
+        self.abandon_user_commands();
         self.finish_stopping(reason, since);
     }
 
@@ -172,7 +173,9 @@ impl Draft<'_> {
                 let Some(turn) = self.state().turn.as_ref().filter(|turn| turn.calls.is_empty()) else { return };
                 let is_compacting = turn.compacting.is_some();
                 if !(turn.owes_answer || turn.wants_compaction || is_compacting) && turn.queued_input.is_empty() {
-                    self.end_turn(Ending::Completed);
+                    if turn.user_commands.is_empty() {
+                        self.end_turn(Ending::Completed);
+                    }
                 } else if self.pay_for_call() {
                     if !is_compacting && self.is_compaction_due() {
                         self.deliver_input();
@@ -209,6 +212,7 @@ impl Draft<'_> {
             }
             StopReason::Park => {
                 self.abort_assessments();
+                self.close_terminals(Closure::Lost, |_| true);
                 self.meter(Meter::default(), since);
                 self.emit_in_turn(Event::TurnParked { since });
             }
@@ -231,6 +235,9 @@ impl Draft<'_> {
             Stage::Running => Some(Outcome::Unknown),
             _ => Some(Outcome::NotRun),
         });
+        self.abandon_user_commands();
+        let stopped = self.state().turn.as_ref().filter(|_| ending.stops_agents()).map(|turn| turn.id);
+        self.close_terminals(Closure::Interrupted, |terminal| Some(terminal.driven_by) == stopped);
         self.end_compaction(None);
         self.deliver_input();
         self.end_review(&ending);

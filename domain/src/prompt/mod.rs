@@ -5,6 +5,7 @@ mod approvals;
 mod guidance;
 mod mcp;
 mod modes;
+mod terminals;
 mod tools;
 
 use std::{
@@ -17,6 +18,7 @@ pub use approvals::{ALREADY_PERMITTED, SUB_AGENT_CANNOT_WIDEN, assessment, not_a
 pub use guidance::*;
 pub use mcp::resource_tools;
 pub use modes::*;
+pub use terminals::{TERMINAL_GONE, no_such_terminal, terminals_closed, title_of, user_ran};
 pub use tools::{is_built_in, tools};
 
 use crate::{
@@ -82,6 +84,7 @@ pub fn promoted(label: &str, task: &[Part], files: &[PathBuf]) -> String {
 pub fn result(outcome: &Outcome, output_limit: usize) -> String {
     match outcome {
         Outcome::Exited(exit) => format!("{}\n{}", exit_line(exit), head_and_tail(&exit.output, output_limit)),
+        Outcome::Yielded(it) => terminals::still_running(it, output_limit),
         Outcome::Patched => "The patch was applied.".into(),
         Outcome::Delegated(reports) => agents::reports(reports),
         Outcome::Returned(it) => returned(it),
@@ -134,6 +137,10 @@ pub fn exit_line(exit: &Exit) -> String {
         Some(Killed::TimedOut) => {
             format!("Timed out and killed after {seconds:.1} s. Raise timeout_ms if it needs longer.")
         }
+        Some(Killed::Stopped) => format!("Killed on request after {seconds:.1} s."),
+        Some(Killed::NoRoom) => format!(
+            "Killed after {seconds:.1} s: too many sessions are open to leave it running. End one, or wait longer."
+        ),
         Some(Killed::TurnStopped) => {
             format!("Killed after {seconds:.1} s, when the turn was stopped. How much of its work it did is unknown.")
         }

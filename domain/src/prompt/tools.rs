@@ -4,13 +4,14 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
-use super::agents;
+use super::{agents, terminals};
 use crate::{APPLY_PATCH, EXEC_COMMAND, Json, REQUEST_USER_INPUT, ToolSpec, UPDATE_PLAN, VIEW_IMAGE};
 
 const EXEC_DESCRIPTION: &str = "\
 Runs a shell command to its end, and returns its exit code and its output (stdout and stderr together; the start and \
-the end, if long). Each call is a fresh shell with no stdin and no terminal. Whatever it leaves running is ended when \
-it exits, so start a server and test it in the same command.";
+the end, if long). Each call is a fresh shell, and whatever it leaves running is ended when it exits. With \
+yield_time_ms or tty, a command that takes longer runs on, and you get a session ID for write_stdin. Where there is \
+no network, each command has its own localhost, so start a server and test it in the same command or session.";
 
 const PATCH_DESCRIPTION: &str = "\
 Adds, changes, moves and deletes files. Either the whole patch applies or none of it does. Write plain text, not JSON:
@@ -65,7 +66,9 @@ pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {
             "properties": {
                 "cmd": field("string", "The command."),
                 "workdir": field("string", "Where to run it. By default, the working folder."),
-                "timeout_ms": field("integer", "When to kill it. By default after 300000, five minutes."),
+                "timeout_ms": field("integer", "When to kill it. By default after five minutes, unless it can run on."),
+                "yield_time_ms": field("integer", "Return after this long, and leave it running."),
+                "tty": field("boolean", "Run it on a terminal, to type into it. It then yields after 10000 by default."),
                 "max_output_tokens": field("integer", "How much output to return. By default 8000."),
                 "login": field("boolean", "Load the user's profile first. Try this if a program is not on PATH."),
                 "sandbox_permissions": {
@@ -85,6 +88,7 @@ pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {
         });
         [
             tool(EXEC_COMMAND, EXEC_DESCRIPTION, Some(&parameters)),
+            terminals::write_stdin(),
             tool(APPLY_PATCH, PATCH_DESCRIPTION, None),
             super::approvals::request_permissions(),
             view_image(),

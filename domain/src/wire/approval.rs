@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use rookery_protocol::{
-    ApprovalDecision, ApprovalResponse, ApprovalSubject, CommandApprovalParams, FileChangeApprovalParams,
-    NetworkRuleAction, PermissionsApprovalParams, ServerRequest,
+    ApprovalDecision, ApprovalResponse, ApprovalSubject, CommandApprovalKind, CommandApprovalParams, CommandExecution,
+    FileChangeApprovalParams, NetworkRuleAction, PermissionsApprovalParams, ServerRequest, ToolStatus,
 };
 
-use super::{command_actions, permissions};
+use super::{command_actions, item::interaction, permissions};
 use crate::{
     Action,
     policy::{self, Answer},
@@ -39,6 +39,7 @@ pub fn approval_request(
                 .map(|words| ApprovalDecision::AcceptWithExecpolicyAmendment { execpolicy_amendment: words });
             ServerRequest::CommandApproval(CommandApprovalParams {
                 subject: ApprovalSubject { reason, ..subject },
+                kind: CommandApprovalKind::Command,
                 command: command.display(),
                 cwd: command.cwd.clone(),
                 command_actions: command_actions(command),
@@ -56,6 +57,25 @@ pub fn approval_request(
             cwd: cwd.to_owned(),
             permissions: (&request.wanted).into(),
         }),
+        Action::Typing(typing) => {
+            let CommandExecution { command, cwd, command_actions, .. } =
+                interaction(typing, ToolStatus::InProgress, None);
+            let reason = leaves_sandbox.then(|| "That terminal has more rights than the sandbox gives.".into());
+            ServerRequest::CommandApproval(CommandApprovalParams {
+                subject: ApprovalSubject { reason, ..subject },
+                kind: CommandApprovalKind::WriteStdin,
+                command,
+                cwd,
+                command_actions,
+                proposed_execpolicy_amendment: None,
+                // What a text does depends on what was typed before it, so no yes is remembered.
+                available_decisions: vec![
+                    ApprovalDecision::Accept,
+                    ApprovalDecision::Decline,
+                    ApprovalDecision::Cancel,
+                ],
+            })
+        }
         Action::Patch(plan) => {
             // The item shows the paths as the model wrote them, and a symlink may lead elsewhere.
             let reason =

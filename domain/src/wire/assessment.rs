@@ -59,6 +59,11 @@ fn reviewed(action: &Action, case: &Case) -> Option<AutoReviewAction> {
             command: command.display(),
             cwd: command.cwd.clone(),
         },
+        Action::Typing(typing) => AutoReviewAction::Command {
+            source: ReviewedCommandSource::UnifiedExec,
+            command: typing.display(),
+            cwd: typing.terminal.cwd.clone(),
+        },
         Action::Patch(plan) => AutoReviewAction::ApplyPatch { cwd: case.cwd.clone(), files: plan.targets.clone() },
         Action::Lent(call) => AutoReviewAction::McpToolCall {
             server: call.address.group.clone()?,

@@ -9,7 +9,7 @@ use rookery_protocol::{
 use super::{command_actions, consultation::client_call_item, named};
 use crate::{
     Action, AgentMessage, AgentReport, AgentStatus, ChangeKind, Command, Delegation, Event, Exit, FileChange, ItemId,
-    Millis, Order, Outcome, Output, Part, Reasoning, Record, Text, UserMessage, prompt,
+    Millis, Order, Outcome, Output, Part, Reasoning, Record, Text, Typing, UserMessage, prompt,
 };
 
 /// The item that a record completes. `referent` is the record that [`Event::referent`] names.
@@ -116,7 +116,7 @@ fn web_search(sought: &crate::Sought) -> ItemBody {
 fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {
     let status = match outcome {
         None => ToolStatus::InProgress,
-        Some(Outcome::Patched | Outcome::Delegated(_)) => ToolStatus::Completed,
+        Some(Outcome::Patched | Outcome::Delegated(_) | Outcome::Yielded(_)) => ToolStatus::Completed,
         Some(Outcome::Exited(exit)) if exit.succeeded() => ToolStatus::Completed,
         Some(Outcome::Returned(returned)) if returned.succeeded => ToolStatus::Completed,
         Some(Outcome::Exited(_) | Outcome::Returned(_) | Outcome::Failed(_) | Outcome::Unknown) => ToolStatus::Failed,
@@ -125,6 +125,7 @@ fn tool(action: &Action, outcome: Option<&Outcome>) -> Option<ItemBody> {
     Some(match action {
         Action::Command(command) => ItemBody::CommandExecution(execution(command, status, outcome)),
         Action::Permissions(_) => return None,
+        Action::Typing(typing) => ItemBody::CommandExecution(interaction(typing, status, outcome)),
         Action::Patch(plan) => ItemBody::FileChange { changes: plan.changes.iter().map(file_change).collect(), status },
         Action::Delegation(delegation) => ItemBody::CollabAgentToolCall(collaboration(delegation, outcome)),
         Action::Lent(call) if call.lender == crate::Lender::Mcp => {
@@ -182,21 +183,48 @@ pub(super) fn shown_output(exit: &Exit) -> Text {
 }
 
 fn execution(command: &Command, status: ToolStatus, outcome: Option<&Outcome>) -> CommandExecution {
-    let exit = if let Some(Outcome::Exited(exit)) = outcome { Some(exit) } else { None };
-    let aggregated_output = match exit {
-        Some(exit) => Some(shown_output(exit)),
-        // The user should learn why it did not run, as the model does.
-        None => outcome.map(|outcome| prompt::result(outcome, 0).into()),
-    };
     CommandExecution {
         command: command.display(),
         cwd: command.cwd.clone(),
+        source: match command.session {
+            _ if command.by_user => CommandSource::UserShell,
+            Some(_) => CommandSource::UnifiedExecStartup,
+            None => CommandSource::Agent,
+        },
+        command_actions: command_actions(command),
+        process_id: command.session.map(|session| session.id.to_string()),
+        ..progress(status, outcome)
+    }
+}
+
+pub(super) fn interaction(typing: &Typing, status: ToolStatus, outcome: Option<&Outcome>) -> CommandExecution {
+    CommandExecution {
+        command: typing.display(),
+        cwd: typing.terminal.cwd.clone(),
+        source: CommandSource::UnifiedExecInteraction,
+        command_actions: vec![protocol::CommandAction::Unknown { command: typing.display().into() }],
+        process_id: Some(typing.terminal.id.to_string()),
+        ..progress(status, outcome)
+    }
+}
+
+/// How far a command has come, without what it is.
+fn progress(status: ToolStatus, outcome: Option<&Outcome>) -> CommandExecution {
+    let (aggregated_output, exit_code, duration_ms) = match outcome {
+        Some(Outcome::Exited(exit)) => (Some(shown_output(exit)), Some(exit.code), Some(exit.duration_ms)),
+        Some(Outcome::Yielded(so_far)) => (Some(so_far.output.clone()), None, Some(so_far.duration_ms)),
+        // The user should learn why it did not run, as the model does.
+        _ => (outcome.map(|outcome| prompt::result(outcome, 0).into()), None, None),
+    };
+    CommandExecution {
+        command: String::new(),
+        cwd: <_>::default(),
         status,
         source: CommandSource::Agent,
-        command_actions: command_actions(command),
+        command_actions: Vec::new(),
         aggregated_output,
-        exit_code: exit.map(|exit| exit.code),
-        duration_ms: exit.map(|exit| exit.duration_ms),
+        exit_code,
+        duration_ms,
         process_id: None,
         plugin_id: None,
         script_path: None,

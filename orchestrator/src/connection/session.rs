@@ -38,6 +38,7 @@ pub struct Session {
     pub file_searches: methods::FileSearches,
     pub listed_skills: methods::ListedSkills,
     pub umask: Option<u32>,
+    pub programs: methods::Programs,
     pub logins: Logins,
     pub mcp_logins: methods::McpLogins,
     pub questions: Questions,
@@ -70,6 +71,7 @@ impl Session {
             file_searches: <_>::default(),
             listed_skills: <_>::default(),
             umask: hello.umask,
+            programs: methods::Programs::default(),
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             is_closed: <_>::default(),
@@ -127,6 +129,7 @@ impl Session {
     }
 
     pub async fn finish_requests(&self) {
+        self.programs.kill_all();
         let _ = self.in_flight.acquire_many(MAX_REQUESTS_IN_FLIGHT as u32).await;
     }
 
@@ -134,6 +137,7 @@ impl Session {
         if let Some(peer) = self.peer.get() {
             self.host.agents.disconnect(peer);
         }
+        self.programs.kill_all();
         self.logins.pending.abandon();
         self.config.supply(None);
         self.questions.close();

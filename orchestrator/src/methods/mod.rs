@@ -4,6 +4,7 @@ mod account;
 mod choice;
 mod comparisons;
 mod config;
+mod exec;
 #[cfg(all(feature = "faults", debug_assertions))]
 mod fault;
 mod file_search;
@@ -18,11 +19,13 @@ mod search;
 mod server;
 mod skills;
 mod store;
+mod terminals;
 mod threads;
 mod turns;
 
 use std::sync::Arc;
 
+pub use exec::Programs;
 pub use file_search::FileSearches;
 pub use fs::Files;
 pub use mcp::McpLogins;
@@ -81,6 +84,14 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         RateLimitsReadParams => server::rate_limits,
         ThreadUnsubscribeParams => threads::unsubscribe,
         ThreadSetNameParams => threads::set_name,
+        ShellCommandParams => terminals::shell_command,
+        TerminalsListParams => terminals::list,
+        TerminalTerminateParams => terminals::terminate,
+        TerminalsCleanParams => terminals::clean,
+        ExecParams => exec::start,
+        ExecWriteParams => exec::write,
+        ExecResizeParams => exec::resize,
+        ExecTerminateParams => exec::terminate,
         ThreadReadParams => lists::read,
         ThreadListParams => lists::threads,
         ThreadLoadedListParams => lists::loaded,

@@ -9,7 +9,7 @@ use rookery_actors::{changed_settings, check_folder};
 use rookery_config::Config;
 use rookery_domain::{Sandbox, Settings, SettingsChange, Text, ThreadId, machine::Prompts, wire};
 use rookery_protocol::{
-    CollaborationMode, Notification, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
+    CollaborationMode, Notification, SandboxPolicy, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
 };
 
 use super::{choice, permissions, short};
@@ -102,10 +102,7 @@ pub async fn for_turn(
         Some(stored) => for_moved_thread(session, config, &stored, overrides.cwd.as_deref())?,
         None => config.clone(),
     };
-    let sandbox = overrides.sandbox_policy.take().map(Sandbox::from);
-    if let Some(Sandbox::WorkspaceWrite(workspace)) = &sandbox {
-        check_roots(&workspace.extra_roots)?;
-    }
+    let sandbox = overrides.sandbox_policy.take().map(sandbox_of).transpose()?;
     if let Some(CollaborationMode { settings, .. }) = overrides.collaboration_mode.clone() {
         overrides.model = settings.model.filter(|model| !model.is_empty()).or(overrides.model);
         overrides.effort = settings.reasoning_effort.or(overrides.effort);
@@ -149,6 +146,14 @@ fn check_unserved(unserved: &Unserved) -> Result<(), rpc::Error> {
         return Err(rpc::Error::invalid("`environments: []` is not served: an agent always has its tools"));
     }
     Ok(())
+}
+
+pub fn sandbox_of(policy: SandboxPolicy) -> Result<Sandbox, rpc::Error> {
+    let sandbox = Sandbox::from(policy);
+    if let Sandbox::WorkspaceWrite(workspace) = &sandbox {
+        check_roots(&workspace.extra_roots)?;
+    }
+    Ok(sandbox)
 }
 
 fn check_roots(roots: &[PathBuf]) -> Result<(), rpc::Error> {

@@ -39,6 +39,7 @@ pub struct Agents {
 pub struct Census {
     pub scheduler: SchedulerStatus,
     pub restarts: u64,
+    pub totals: rookery_protocol::Totals,
     pub threads: Vec<ThreadNode>,
     pub comparisons: Vec<ComparisonNode>,
     pub mcp_servers: Vec<rookery_protocol::McpServerNode>,
@@ -155,6 +156,7 @@ impl Agents {
         Census {
             scheduler: self.services.scheduler.status(),
             restarts,
+            totals: self.services.tally.totals(),
             threads,
             comparisons: self.services.comparisons.nodes(),
             mcp_servers: self.services.mcp.nodes(),

@@ -16,9 +16,22 @@ pub struct Peer {
     pub name: String,
     pub outbox: Arc<Outbox>,
     pub(crate) knows_rookery: bool,
+    standing: Standing,
     opted_out: HashSet<String>,
     /// Absent once it has gone.
     ties: Mutex<Option<Ties>>,
+}
+
+/// What becomes of a client's work when it goes.
+#[derive(Clone, Default)]
+pub enum Standing {
+    /// It is parked.
+    #[default]
+    Alone,
+    /// It goes on for as long as this other client stays.
+    KeptBy(Arc<Peer>),
+    /// It is that other client, which hears nothing and answers nothing.
+    Keeper,
 }
 
 #[derive(Default)]
@@ -41,9 +54,26 @@ impl Peer {
         Self {
             name,
             outbox,
+            standing: Standing::Alone,
             knows_rookery: capabilities.rookery.unwrap_or_default(),
             opted_out: capabilities.opt_out_notification_methods.into_iter().flatten().collect(),
             ties: Mutex::new(Some(Ties::default())),
+        }
+    }
+
+    pub fn with_standing(self, standing: Standing) -> Self {
+        Self { standing, ..self }
+    }
+
+    pub(crate) fn is_keeper(&self) -> bool {
+        matches!(self.standing, Standing::Keeper)
+    }
+
+    pub(crate) fn keeper(self: &Arc<Self>) -> Option<Arc<Self>> {
+        match &self.standing {
+            Standing::Alone => None,
+            Standing::KeptBy(keeper) => Some(keeper.clone()),
+            Standing::Keeper => Some(self.clone()),
         }
     }
 

@@ -36,6 +36,8 @@ pub enum Command {
     UndoRestore,
     Compact(Arc<Config>),
     Terminals(crate::TerminalRequest),
+    /// A keeper takes up parked work.
+    Recall(Arc<Config>),
     Delete,
     /// Answers once no turn is at work.
     AwaitRest,

@@ -27,6 +27,8 @@ pub struct Services {
     pub store: Store,
     pub tools: Tools,
     pub heartbeat: Heartbeat,
+    pub kept: crate::kept::KeptThreads,
+    pub tally: crate::tally::Tally,
     pub providers: Providers,
     pub scheduler: Scheduler,
     pub transcripts: Transcripts,
@@ -45,6 +47,8 @@ impl Services {
     pub fn new(store: Store, tools: Tools, heartbeat: Heartbeat) -> Self {
         Self {
             mcp: crate::mcp::McpServers::new(tools.home()),
+            kept: crate::kept::KeptThreads(heartbeat.folder.with_file_name("kept")),
+            tally: <_>::default(),
             store,
             tools,
             heartbeat,

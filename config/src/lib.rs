@@ -36,6 +36,7 @@ pub use choice::{ProviderChoice, ProviderSummary, local_providers};
 pub use config::Config;
 pub use credentials::{AccountInUse, CredentialFiles, LoginMethod, LoginSettings, Supplied};
 pub use error::{ConfigError, Origin};
+pub use file::read_text;
 pub use mcp::McpEntry;
 pub use provider::OPENAI;
 pub use settings::api_service_tier;

@@ -30,6 +30,16 @@ impl Home {
         self.host().join("lives")
     }
 
+    /// What the clients of `serve` must show, unless it is given another way to know them.
+    pub fn token(&self) -> PathBuf {
+        self.host().join("token")
+    }
+
+    /// Where Codex's clients look for `unix://`.
+    pub fn control_socket(&self) -> PathBuf {
+        self.0.join("app-server-control/app-server-control.sock")
+    }
+
     pub fn for_tools(&self) -> HostPaths {
         let journals = self.own("patches");
         let credentials = ["config.toml", ".credentials.json", ".env"].map(|name| self.0.join(name));

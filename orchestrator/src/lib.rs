@@ -3,6 +3,7 @@
 mod account;
 mod cli;
 mod connection;
+mod gateway;
 mod home;
 mod host;
 mod methods;

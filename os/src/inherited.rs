@@ -73,3 +73,8 @@ pub(crate) fn set_soft_limit(resource: Resource, wanted: u64) -> io::Result<()> 
     let maximum = getrlimit(resource).maximum;
     Ok(setrlimit(resource, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(wanted)), maximum })?)
 }
+
+/// For a process that holds many connections.
+pub fn allow_many_files() {
+    let _ = set_soft_limit(Resource::Nofile, u64::MAX);
+}

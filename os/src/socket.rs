@@ -69,6 +69,11 @@ pub fn into_async(stream: BlockingStream) -> io::Result<Stream> {
     Stream::from_std(stream)
 }
 
+/// Has the system close a connection whose peer leaves what is sent unacknowledged for this long.
+pub fn give_up_after(stream: &tokio::net::TcpStream, patience: std::time::Duration) -> io::Result<()> {
+    Ok(rustix::net::sockopt::set_tcp_user_timeout(stream, patience.as_millis().try_into().unwrap_or(u32::MAX))?)
+}
+
 /// A socket's address holds about 100 bytes, and a home may lie deeper than that.
 fn with_short_path<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (path.parent(), path.file_name()) {

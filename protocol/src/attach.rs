@@ -32,6 +32,18 @@ pub struct Hello {
     /// It has neither a low priority nor a hard resource limit. An idle host that has one gives way to it.
     #[serde(default)]
     pub unrestricted: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub role: Option<Role>,
+}
+
+/// The connections of one `serve` process, which names itself by a random id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Role {
+    /// Its own. While that lasts, the work of its clients goes on without them.
+    Keeper(uuid::Uuid),
+    /// One that it makes for a network client.
+    Kept(uuid::Uuid),
 }
 
 #[derive(Debug, Serialize, Deserialize)]

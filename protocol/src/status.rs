@@ -29,6 +29,22 @@ pub struct ServerStatusResponse {
     pub comparisons: Vec<ComparisonNode>,
     #[serde(default)]
     pub mcp_servers: Vec<crate::McpServerNode>,
+    #[serde(default)]
+    pub totals: Totals,
+}
+
+/// Since the host started.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    pub completed_turns: u64,
+    pub interrupted_turns: u64,
+    pub failed_turns: u64,
+    pub model_calls: u64,
+    pub failed_model_calls: u64,
+    pub tool_calls: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

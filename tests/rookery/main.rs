@@ -43,6 +43,7 @@ mod rewind;
 mod rules;
 mod sandbox;
 mod search;
+mod serving;
 mod skills;
 mod store;
 mod sub_agents;

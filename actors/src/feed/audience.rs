@@ -14,6 +14,8 @@ pub struct Audience {
     starter: Option<Arc<Peer>>,
     /// Who may answer for its guardian.
     pub guests: Vec<Arc<Peer>>,
+    /// Keeps the thread's work going when nobody follows it.
+    keeper: Option<Arc<Peer>>,
     pub last_to_leave: Option<Arc<Peer>>,
 }
 
@@ -33,7 +35,7 @@ pub fn concerns_guests(notification: &Notification) -> bool {
 
 impl Audience {
     pub fn new(thread: ThreadId) -> Self {
-        Self { thread, subscribers: Vec::new(), starter: None, guests: Vec::new(), last_to_leave: None }
+        Self { thread, subscribers: Vec::new(), starter: None, guests: Vec::new(), keeper: None, last_to_leave: None }
     }
 
     pub fn subscribers(&self) -> &[Arc<Peer>] {
@@ -41,7 +43,18 @@ impl Audience {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.all().next().is_none()
+        self.all().next().is_none() && self.keeper.as_ref().is_none_or(|keeper| keeper.has_gone())
+    }
+
+    pub fn keeper(&self) -> Option<&Arc<Peer>> {
+        self.keeper.as_ref()
+    }
+
+    pub fn set_keeper(&mut self, keeper: Option<Arc<Peer>>) {
+        let former = mem::replace(&mut self.keeper, keeper);
+        for (peer, tie) in [(&former, None), (&self.keeper, Some(Tie::Started))] {
+            peer.as_ref().map(|peer| peer.set_tie(self.thread, tie));
+        }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Arc<Peer>> {

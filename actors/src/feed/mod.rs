@@ -33,6 +33,8 @@ pub struct Feed {
     streaming: Option<Attempt>,
     approvals: Vec<Approval>,
     wards: Vec<Weak<Loaded>>,
+    /// The guardian whose keeper it has.
+    kept_through: Option<ThreadId>,
     until_abandoned: Vec<oneshot::Sender<()>>,
 }
 
@@ -51,6 +53,7 @@ impl Feed {
             streaming: None,
             approvals: Vec::new(),
             wards: Vec::new(),
+            kept_through: None,
             until_abandoned: Vec::new(),
         }
     }
@@ -92,7 +95,12 @@ impl Feed {
     }
 
     pub fn set_starter(&mut self, peer: Option<&Arc<Peer>>) {
-        self.audience.set_starter(peer);
+        // The host's own orders, such as a parent's, leave the keeper as it is.
+        if let Some(client) = peer.filter(|peer| !peer.has_gone() || peer.keeper().is_some()) {
+            self.audience.set_keeper(client.keeper());
+            self.kept_through = None;
+        }
+        self.audience.set_starter(peer.filter(|peer| !peer.is_keeper()));
         self.audience_changed();
     }
 
@@ -100,7 +108,7 @@ impl Feed {
         self.audience.subscribers().len()
     }
 
-    /// Nobody follows the thread or its guardian, and whoever started its turn has gone.
+    /// Nobody follows the thread or its guardian, whoever started its turn has gone, and nobody keeps it.
     pub fn is_abandoned(&self) -> bool {
         self.audience.is_empty()
     }

@@ -19,7 +19,31 @@ impl Feed {
         let known = Arc::downgrade(ward);
         self.wards.retain(|other| other.strong_count() > 0 && !other.ptr_eq(&known));
         self.wards.push(known);
+        if let Some(keeper) = self.keeper() {
+            let mut feed = ward.feed.lock();
+            feed.audience.set_keeper(Some(keeper));
+            feed.kept_through = Some(self.thread);
+        }
         hand_down(ward, self.audience.deciders().cloned().collect());
+    }
+
+    pub fn keeper(&self) -> Option<Arc<Peer>> {
+        self.audience.keeper().cloned()
+    }
+
+    /// Whether it has a keeper that is not just its guardian's.
+    pub fn is_kept_itself(&self) -> bool {
+        self.audience.keeper().is_some() && self.kept_through.is_none()
+    }
+
+    /// Lets go of the keeper, unless a ward still has it. Returns the guardian that may have waited for that.
+    pub fn dismiss_keeper(&mut self) -> Option<ThreadId> {
+        if self.wards.iter().filter_map(|ward| ward.upgrade()).any(|ward| ward.feed.lock().keeper().is_some()) {
+            return None;
+        }
+        self.audience.set_keeper(None);
+        self.audience_changed();
+        self.kept_through.take()
     }
 
     pub fn has_guardian(&self) -> bool {

@@ -40,10 +40,11 @@ impl Thread {
     /// With a `base`, the decision's records follow that earlier point of the history.
     pub(super) async fn commit_on(&mut self, base: Option<(History, Seq)>, decision: Decision) -> Result<Committed> {
         let Decision { records, state, effects } = decision;
-        let (records, log) = (Arc::<[Record]>::from(records), &self.me.loaded.log);
+        let records = Arc::<[Record]>::from(records);
         // Before anything is awaited, so that no two threads spend a budget's last call.
-        self.me.loaded.purses.lock().record(log.thread(), state.meter);
-        let referents = self.read_referents(&records).await?;
+        self.me.loaded.purses.lock().record(self.me.loaded.id(), state.meter);
+        self.update_mark(state.is_busy()).await;
+        let (referents, log) = (self.read_referents(&records).await?, &self.me.loaded.log);
         match base {
             Some(base) => drop(log.open(Some(base), records.clone(), &state).await?),
             None if records.is_empty() => {}
@@ -75,6 +76,7 @@ impl Thread {
         self.me.services.transcripts.extend(self.me.loaded.id(), &records);
         for record in &*records {
             self.observe(record);
+            self.me.services.tally.count(&record.event);
             self.tell_agents_of(record);
         }
         for effect in effects {

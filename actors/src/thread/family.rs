@@ -47,9 +47,10 @@ impl Thread {
     /// Whoever asks for a comparison follows its parent, and answers for it.
     pub(super) async fn link(&mut self, comparison: ComparisonId, request: &Request) -> Served {
         let committed = self.accept(Input::Link(comparison)).await?;
-        let mut feed = self.me.loaded.feed.lock();
-        if feed.subscribe(&request.peer) && !self.state.is_busy() {
-            feed.set_starter(Some(&request.peer));
+        let follows = self.me.loaded.feed.lock().subscribe(&request.peer);
+        if (follows || request.peer.keeper().is_some()) && !self.state.is_busy() {
+            self.me.loaded.feed.lock().set_starter(Some(&request.peer));
+            self.update_mark(false).await;
         }
         request.reply.send(&Empty {});
         Ok(Some(committed))
@@ -68,9 +69,13 @@ impl Thread {
         self.state.turn.is_none() && self.state.agents.iter().any(is_at_work)
     }
 
-    pub(super) fn continue_wards(&self, config: &Arc<Config>) {
-        for agent in self.state.agents.iter().filter(|agent| agent.active) {
-            self.me.services.tell(agent.id, self.errand(agent, Task::Continue(config.clone())));
+    pub(super) async fn continue_wards(&mut self, config: &Arc<Config>) {
+        let order =
+            |agent: &SubAgent| self.me.services.ask(agent.id, self.errand(agent, Task::Continue(config.clone())));
+        let orders: Vec<_> = self.state.agents.iter().filter(|agent| agent.active).map(order).collect();
+        // Without a turn of its own, it would let go of its keeper before they have taken hold.
+        if !self.state.is_busy() && self.me.loaded.feed.lock().keeper().is_some() {
+            join_all(orders).await;
         }
         for comparison in &self.state.comparisons {
             self.me.services.continue_comparison(*comparison, self.me.loaded.id(), config.clone());

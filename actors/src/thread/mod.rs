@@ -5,6 +5,7 @@ mod commit;
 mod effects;
 mod family;
 mod guidance;
+mod keeping;
 mod opening;
 mod requests;
 mod rewind;
@@ -72,6 +73,8 @@ pub struct Thread {
     told_problems: u64,
     /// The model call for which the tools of MCP servers were last gathered.
     borrowed_for: Option<rookery_domain::Attempt>,
+    /// Whether it is among the [kept threads](crate::kept).
+    is_marked: bool,
     is_finished: bool,
 }
 
@@ -148,7 +151,7 @@ impl Thread {
                 self.work_off_backlog().await?;
             }
             if let Some(config) = self.wakes_wards.take() {
-                self.continue_wards(&config);
+                self.continue_wards(&config).await;
             }
             if !self.state.is_busy() && self.backlog.is_empty() {
                 if let Some(closing) = self.closing_of_a_wards_terminals() {
@@ -156,6 +159,7 @@ impl Thread {
                     continue;
                 }
                 self.rest();
+                self.dismiss_idle_keeper().await;
             }
             if self.state.phase() == Some(Phase::Running)
                 && self.me.loaded.feed.lock().is_abandoned()

@@ -47,6 +47,7 @@ impl Thread {
             Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
             Command::Compact(config) => self.compact(config, &request).await,
             Command::Terminals(asked) => self.serve_terminals(asked, &request).await,
+            Command::Recall(config) => self.recall(config, &request).await,
             Command::UndoRestore => self.undo_restore(&request).await,
             Command::AwaitRest => {
                 let mut waiters = self.me.loaded.waiters.lock();

@@ -54,7 +54,7 @@ impl Invocation {
         }
         let env = process.variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         let (umask, unrestricted) = (Some(inherited::umask()), !inherited::is_restricted());
-        let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted };
+        let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted, role: None };
         Ok(Self { host: Host { home, program }, hello })
     }
 

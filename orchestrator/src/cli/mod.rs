@@ -12,7 +12,13 @@ pub use invocation::Process;
 use rookery_client::{account, compare, exec, mcp, models, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
-use crate::{home::Home, host};
+use crate::{
+    gateway::{self, Address},
+    home::Home,
+    host,
+};
+
+const DEFAULT_PORT: u16 = 7665;
 
 pub type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
 
@@ -49,12 +55,17 @@ enum Command {
     AppServer {
         #[command(flatten)]
         flags: Flags,
-        /// The transport
-        #[arg(long = "listen", value_name = "URL", value_parser = ["stdio://"])]
-        _listen: Option<String>,
+        /// The transport: stdio://, or an address as for `rookery serve`
+        #[arg(long, value_name = "URL", default_value = "stdio://")]
+        listen: Address,
+        /// The same as --listen stdio://
+        #[arg(long = "stdio", conflicts_with = "listen", action = ArgAction::SetTrue)]
+        _stdio: bool,
         /// Apps pass this to Codex. Rookery collects no analytics
         #[arg(long = "analytics-default-enabled", hide = true, action = ArgAction::SetTrue)]
         _analytics: bool,
+        #[command(flatten)]
+        network: gateway::Options,
     },
     /// Try several approaches at once, let a check judge them, and keep the best
     #[command(mut_args(Flags::reach_subcommands))]
@@ -110,6 +121,19 @@ enum Command {
         #[command(flatten)]
         args: models::Args,
     },
+    /// Serve the protocol over WebSocket and HTTP, and keep agents working while no client is connected
+    Serve {
+        #[command(flatten)]
+        flags: Flags,
+        /// The port on 127.0.0.1; 0 takes a free one [default: 7665, unless there is a --listen]
+        #[arg(short, long)]
+        port: Option<u16>,
+        /// An address: ws://IP:PORT, wss://IP:PORT, unix:// or unix://PATH. Each serves HTTP too
+        #[arg(long, value_name = "URL")]
+        listen: Vec<Address>,
+        #[command(flatten)]
+        network: gateway::Options,
+    },
     /// Show the host's supervision tree, queues and store
     Status(status::Args),
     /// Verify, export, import or shrink the store of threads
@@ -141,9 +165,17 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         _ if version => print_version(process.is_named_codex())?,
         None => return Err("a subcommand is missing: see --help".into()),
         Some(Command::Host { home }) => host::run(Home(home))?,
-        Some(Command::AppServer { flags, .. }) => {
+        Some(Command::AppServer { flags, listen, network, .. }) => {
             let Invocation { host, hello } = invoke(process, flags)?;
-            stdio::serve(&host, &hello)?;
+            match listen {
+                Address::Stdio => stdio::serve(&host, &hello)?,
+                address => gateway::run(&[address], network, host, hello)?,
+            }
+        }
+        Some(Command::Serve { flags, port, mut listen, network }) => {
+            let Invocation { host, hello } = invoke(process, flags)?;
+            listen.extend(port.or(listen.is_empty().then_some(DEFAULT_PORT)).map(Address::loopback));
+            gateway::run(&listen, network, host, hello)?;
         }
         Some(Command::Compare { flags, args }) => {
             let invocation = invoke(process, flags)?;

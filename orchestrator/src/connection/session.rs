@@ -11,7 +11,7 @@ use rookery_actors::{Outbox, Peer, Questions, Reply};
 use rookery_config::{Config, ConfigError, Source};
 use rookery_domain::ThreadId;
 use rookery_protocol::{
-    attach::Hello,
+    attach::{Hello, Role},
     rpc::{self, Malformed, Message, RequestId},
 };
 use serde_json::{Map, Value};
@@ -42,6 +42,7 @@ pub struct Session {
     pub logins: Logins,
     pub mcp_logins: methods::McpLogins,
     pub questions: Questions,
+    pub role: Option<Role>,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
@@ -72,6 +73,7 @@ impl Session {
             listed_skills: <_>::default(),
             umask: hello.umask,
             programs: methods::Programs::default(),
+            role: hello.role,
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             is_closed: <_>::default(),

@@ -12,10 +12,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rookery_actors::Agents;
+use rookery_actors::{Agents, Peer};
 use rookery_os::{daemon, files, inherited, memory, signals::StopSignals, socket::Listener};
 use rookery_persistence::Store;
-use rookery_protocol::{Notification, VERSION, WarningNotification, attach::socket_path};
+use rookery_protocol::{
+    Notification, VERSION, WarningNotification,
+    attach::{Role, socket_path},
+};
 use rookery_tools::Tools;
 use tokio::{
     sync::Notify,
@@ -133,5 +136,10 @@ async fn report_outages(host: Arc<Host>) {
 impl Host {
     pub fn sessions(&self) -> Vec<Arc<Session>> {
         self.sessions.lock().clone().unwrap_or_default()
+    }
+
+    pub fn keeper(&self, id: uuid::Uuid) -> Option<Arc<Peer>> {
+        let sessions = self.sessions.lock();
+        sessions.iter().flatten().find(|session| session.role == Some(Role::Keeper(id)))?.peer.get().cloned()
     }
 }

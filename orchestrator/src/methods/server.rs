@@ -2,10 +2,10 @@
 
 use std::{env::consts, sync::Arc};
 
-use rookery_actors::{Census, Peer, Reply};
+use rookery_actors::{Census, Peer, Reply, Standing};
 use rookery_protocol::{
     ConnectionStatus, InitializeParams, InitializeResponse, PROTOCOL_LEVEL, ServerInfo, ServerStatusParams,
-    ServerStatusResponse, VERSION, rpc,
+    ServerStatusResponse, VERSION, attach::Role, rpc,
 };
 
 use super::{Call, Handled};
@@ -29,7 +29,11 @@ pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Re
     let name: String = params.client_info.name.chars().take(MAX_CLIENT_NAME_CHARS).collect();
     let user_agent = format!("{name}/{PROTOCOL_LEVEL} (rookery; {VERSION})");
     let peer = Peer::new(name, params.capabilities.unwrap_or_default(), session.outbox.clone());
-    session.peer.set(Arc::new(peer)).map_err(|_| rpc::Error::invalid("Already initialized"))?;
+    let peer = Arc::new(peer.with_standing(standing(session)?));
+    session.peer.set(peer.clone()).map_err(|_| rpc::Error::invalid("Already initialized"))?;
+    if let (Some(Role::Keeper(_)), Ok(config)) = (session.role, session.config(None)) {
+        tokio::spawn(session.host.agents.clone().recall(peer, config));
+    }
     reply.send(&InitializeResponse {
         user_agent,
         codex_home: session.host.home.0.clone(),
@@ -42,6 +46,17 @@ pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Re
         },
     });
     Ok(())
+}
+
+fn standing(session: &Session) -> Result<Standing, rpc::Error> {
+    Ok(match session.role {
+        None => Standing::Alone,
+        Some(Role::Keeper(_)) => Standing::Keeper,
+        Some(Role::Kept(id)) => {
+            let keeper = session.host.keeper(id).ok_or_else(|| rpc::Error::overloaded("the server is restarting"))?;
+            Standing::KeptBy(keeper)
+        }
+    })
 }
 
 pub(super) async fn rate_limits(call: Call, params: rookery_protocol::RateLimitsReadParams) -> Handled {
@@ -61,7 +76,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
         queued_bytes: session.outbox.unread_bytes(),
     };
     let survey = move || {
-        let Census { scheduler, restarts, threads, comparisons, mcp_servers } = host.agents.census();
+        let Census { scheduler, restarts, totals, threads, comparisons, mcp_servers } = host.agents.census();
         call.answer(&ServerStatusResponse {
             version: VERSION.into(),
             pid: std::process::id(),
@@ -72,6 +87,7 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
             store: host.agents.store().status(),
             scheduler,
             restarts,
+            totals,
             threads,
             comparisons,
             mcp_servers,

@@ -13,7 +13,8 @@ use super::{PATIENCE, is_like, within_patience};
 /// Dropping it kills the process.
 pub struct App {
     pub client: Client,
-    pub child: Child,
+    /// A network client has none.
+    child: Option<Child>,
     /// Every notification and server request read so far, in order.
     pub seen: Vec<Value>,
     /// The positions in `seen` that a wait has already returned.
@@ -39,7 +40,15 @@ impl App {
     pub fn spawn(command: &mut Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         let client = Client::new(child.stdout.take().unwrap(), child.stdin.take().unwrap());
-        Self { client, child, seen: Vec::new(), claimed: Vec::new() }
+        Self { child: Some(child), ..Self::over(client) }
+    }
+
+    pub fn over(client: Client) -> Self {
+        Self { client, child: None, seen: Vec::new(), claimed: Vec::new() }
+    }
+
+    pub fn child(&mut self) -> &mut Child {
+        self.child.as_mut().unwrap()
     }
 
     /// After the handshake of an ordinary Codex client.
@@ -162,7 +171,7 @@ impl App {
     }
 
     pub async fn exit(&mut self) -> ExitStatus {
-        within_patience("app-server to end", self.child.wait()).await.unwrap()
+        within_patience("app-server to end", self.child().wait()).await.unwrap()
     }
 }
 

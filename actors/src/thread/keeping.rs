@@ -1,0 +1,48 @@
+//! Work that goes on without its client. A thread holds a keeper for as long as it, or a ward, has work.
+
+use std::sync::Arc;
+
+use rookery_config::Config;
+use rookery_protocol::Empty;
+
+use super::{Message, Thread, requests::Served};
+use crate::Request;
+
+impl Thread {
+    pub(super) async fn recall(&mut self, config: Arc<Config>, Request { peer, reply, .. }: &Request) -> Served {
+        if !self.state.is_busy() {
+            self.is_marked = true;
+            self.me.loaded.feed.lock().set_starter(Some(peer));
+            self.continue_work(peer, config).await;
+        }
+        reply.send(&Empty {});
+        Ok(None)
+    }
+
+    /// Comes before a commit, so that a turn is known to be kept by the time that it is known at all.
+    pub(super) async fn update_mark(&mut self, will_run: bool) {
+        let is_kept = self.me.loaded.feed.lock().is_kept_itself();
+        // An earlier host may have marked a parked turn that another kind of client now takes over.
+        let is_taken_over = will_run && !is_kept && self.state.turn.is_some() && !self.state.is_busy();
+        let stays_parked = !will_run && self.state.turn.is_some();
+        let changes = if is_kept { !self.is_marked } else { is_taken_over || (self.is_marked && !stays_parked) };
+        if changes && !self.me.loaded.log.is_ephemeral() {
+            self.is_marked = is_kept;
+            self.me.services.kept.mark(self.me.loaded.id(), is_kept).await;
+        }
+    }
+
+    /// For a thread without a running turn.
+    pub(super) async fn dismiss_idle_keeper(&mut self) {
+        let Some(keeper) = self.me.loaded.feed.lock().keeper() else { return };
+        let may_have_parked = keeper.has_gone() && self.state.agents.iter().any(|agent| agent.active);
+        if may_have_parked || !self.state.comparisons.is_empty() {
+            return;
+        }
+        let guardian = self.me.loaded.feed.lock().dismiss_keeper();
+        if let Some(guardian) = guardian.and_then(|guardian| self.me.services.registry.get(guardian)) {
+            guardian.tell(Message::Wake);
+        }
+        self.update_mark(false).await;
+    }
+}

@@ -12,7 +12,7 @@ async fn succeed<const N: usize>(app: &mut App, policy: Value, commands: [&str; 
 }
 
 /// Each test holds in both modes of the sandbox.
-async fn in_each_mode(test: impl AsyncFn(&World, &mut App)) {
+pub async fn in_each_mode(test: impl AsyncFn(&World, &mut App)) {
     for forbids_namespaces in [false, true] {
         let world = World::new().await;
         let mut command = world.command(&["app-server"]);

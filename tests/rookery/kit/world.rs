@@ -172,7 +172,11 @@ impl World {
 
     /// A command that leaves its session, prints a line and waits.
     pub fn endless_command(&self) -> Step {
-        Step::sh(format!("setsid sh -c 'echo started; sleep 600; :' {:?} & wait", self.endless_marker()))
+        Step::sh(self.endless_script())
+    }
+
+    pub fn endless_script(&self) -> String {
+        format!("setsid sh -c 'echo started; sleep 600; :' {:?} & wait", self.endless_marker())
     }
 
     pub fn is_endless_command_running(&self) -> bool {

@@ -10,6 +10,7 @@ pub const REQUEST_PERMISSIONS: &str = "request_permissions";
 
 /// Of all the folders that a thread is granted. They become part of its sub-agents' settings, which must stay small.
 const MAX_PATH_BYTES: usize = 2048;
+const MAX_FOLDERS_ASKED: usize = 16;
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Permissions {
@@ -70,6 +71,9 @@ impl PermissionRequest {
         if wanted.is_empty() {
             return Err("Name a folder to write in, or the network. Reading needs no permission.".into());
         }
+        if wanted.folders.len() > MAX_FOLDERS_ASKED {
+            return Err(format!("Ask for {MAX_FOLDERS_ASKED} folders at most."));
+        }
         Ok(Self { wanted, reason: reason.filter(|reason| !reason.trim().is_empty()) })
     }
 }
@@ -79,13 +83,9 @@ impl Permissions {
         self.folders.is_empty() && !self.network
     }
 
-    /// The error is for the model.
-    pub fn check_room<'a>(&'a self, granted: impl Iterator<Item = &'a Self>) -> Result<(), String> {
-        let folders = granted.chain([self]).flat_map(|permissions| &permissions.folders);
-        if folders.map(|folder| folder.as_os_str().len() + 1).sum::<usize>() > MAX_PATH_BYTES {
-            return Err(format!("A thread's granted paths may take {MAX_PATH_BYTES} bytes. Ask for fewer folders."));
-        }
-        Ok(())
+    pub fn fit_beside<'a>(&'a self, granted: impl Iterator<Item = &'a Permit>) -> bool {
+        let folders = granted.map(|permit| &permit.permissions).chain([self]).flat_map(|it| &it.folders);
+        folders.map(|folder| folder.as_os_str().len()).sum::<usize>() <= MAX_PATH_BYTES
     }
 
     /// Those of these that `other` covers.

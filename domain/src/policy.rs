@@ -81,6 +81,9 @@ pub fn judge(action: &Action, state: &ThreadState, facts: &Facts) -> Verdict {
             return Verdict::Refuse("No folder can be granted while you plan or review.".into());
         }
         Action::Permissions(it) if it.wanted.are_part_of(&bounds(state)) => return Verdict::Run { confined: true },
+        Action::Permissions(it) if !it.wanted.fit_beside(permits(grants)) => {
+            return Verdict::Refuse("The paths that this thread was granted would be too many or too long.".into());
+        }
         Action::Permissions(_) => Some("it widens the sandbox"),
         Action::Typing(typing) if !typing.gives_orders() => return Verdict::Run { confined: true },
         _ if !settings.sandbox.confines() => None,

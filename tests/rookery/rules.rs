@@ -30,12 +30,12 @@ fn allow(words: &[&str]) -> Value {
 async fn what_plainly_reads_runs_unasked_and_cannot_write_even_if_it_is_not_what_it_seems() {
     let world = World::new().await;
     world.commit_project();
-    world.git(&["config", "diff.external", "touch made; echo"]);
+    world.git(&["config", "core.fsmonitor", "touch made; false"]);
     world.write("a.txt", "changed\n");
     let mut app = world.app().await;
     for sandbox in ["workspace-write", "danger-full-access"] {
         let thread = app.thread_with(json!({"sandbox": sandbox, "approvalPolicy": "untrusted"})).await;
-        let items = app.play(&thread, &[Step::sh("cat a.txt | head -n 1"), Step::sh("git diff")]).await.items();
+        let items = app.play(&thread, &[Step::sh("cat a.txt | head -n 1"), Step::sh("git status")]).await.items();
         let read = json!({"type": "read", "name": "a.txt", "path": world.work.join("a.txt")});
         assert_like(&items[1], json!({"aggregatedOutput": "changed\n", "commandActions": [read]}));
         assert_has(&items[2]["aggregatedOutput"], "cannot touch");

@@ -13,9 +13,7 @@ impl Draft<'_> {
         if self.state().depth > 0 {
             return Err(prompt::SUB_AGENT_CANNOT_WIDEN.into());
         }
-        let request = PermissionRequest::parse(&call.input)?;
-        request.wanted.check_room(policy::permits(&self.state().grants).map(|permit| &permit.permissions))?;
-        Ok(request)
+        PermissionRequest::parse(&call.input)
     }
 
     pub(super) fn approve(&mut self, item: ItemId, action: &Action, confined: bool, answer: Answer) {

@@ -179,6 +179,23 @@ fn only_a_prefix_that_covers_the_whole_command_and_is_not_open_ended_is_offered(
 }
 
 #[test]
+fn a_folder_is_not_asked_for_while_planning_past_the_limit_or_where_that_is_switched_off() {
+    let planning = Settings { mode: Mode { plans: true, ..Mode::default() }, ..usual() };
+    for (settings, folder, expected) in [
+        (usual(), "/data".to_owned(), AsksOutside),
+        (usual(), "/data".repeat(500), Refused),
+        (planning, "/data".into(), Refused),
+        (Settings { approval: granular(true), ..usual() }, "/data".into(), Refused),
+    ] {
+        let mut rig = Rig::prompted(settings);
+        rig.respond([call(REQUEST_PERMISSIONS, json!({"permissions": {"file_system": {"write": [folder]}}}))]);
+        let [Effect::PlanPermissions { attempt, item, request }] = &rig.effects[..] else { panic!() };
+        rig.send(Input::Planned { attempt: *attempt, item: *item, plan: Ok(Action::Permissions(request.clone())) });
+        assert_eq!(fate(&rig), expected);
+    }
+}
+
+#[test]
 fn a_yes_inside_the_sandbox_is_no_yes_outside_it() {
     for answer in [Answer::Always, Answer::Prefix(vec!["make".into()])] {
         let rig = after(Settings { approval: Approval::Untrusted, ..usual() }, sh("make"), answer);

@@ -133,7 +133,7 @@ impl<'a> Reader<'a> {
     /// From the next token on.
     fn rest(&mut self) -> &'a str {
         while let Some(comment) = self.0.trim_start().strip_prefix('#') {
-            self.0 = comment.split_once('\n').map_or("", |(_, rest)| rest);
+            self.0 = comment.split_once(['\n', '\r']).map_or("", |(_, rest)| rest);
         }
         self.0 = self.0.trim_start();
         self.0
@@ -162,6 +162,11 @@ mod tests {
         assert_eq!((json!(first.pattern), first.ruling), (json!([["git"], ["push", "tag"]]), Ruling::Prompt));
         assert_eq!(first.justification.as_deref(), Some("It's \"public\" # for good"));
         assert_eq!((json!(second.pattern), second.ruling), (json!([["make"]]), Ruling::Allow));
+    }
+
+    #[test]
+    fn a_comment_ends_at_any_kind_of_line_end() {
+        assert_eq!(parse("# a\rprefix_rule(['a'])\r# b\nprefix_rule(['b'])", Ruling::Allow).unwrap().len(), 2);
     }
 
     #[test]

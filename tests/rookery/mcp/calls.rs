@@ -117,6 +117,17 @@ async fn a_server_sees_only_the_variables_that_it_is_given() {
 }
 
 #[tokio::test]
+async fn the_automatic_reviewer_judges_a_call_in_place_of_the_client() {
+    let (world, mut app) = world_with("").await;
+    let thread = app.thread_with(json!({"approvalsReviewer": "auto_review"})).await;
+    let played = app.play(&thread, &[tool("write")]).await;
+    let action = json!({"type": "mcpToolCall", "server": "s", "toolName": "write"});
+    let denied = json!([{"action": action, "review": {"status": "denied"}}]);
+    assert_like(&played.all("item/autoApprovalReview/completed"), denied);
+    assert_eq!((heard(&world, "write"), played.all(ELICITATION)), (0, json!([])));
+}
+
+#[tokio::test]
 async fn a_standing_approval_does_not_let_a_planning_thread_or_its_agent_write() {
     let (world, mut app) = world_with("default_tools_approval_mode = 'approve'").await;
     let thread = app.thread_with(json!({"sandbox": "danger-full-access", "approvalPolicy": "never"})).await;

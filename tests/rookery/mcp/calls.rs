@@ -152,3 +152,20 @@ async fn a_sub_agent_has_its_parents_servers_and_asks_its_parents_client() {
     app.finish(&turn).await;
     assert_eq!((heard(&world, "echo"), heard(&world, "initialize")), (1, 1));
 }
+
+#[tokio::test]
+async fn an_automatic_reviewer_sees_the_arguments_and_decides() {
+    let (world, mut app) = world_with("").await;
+    let thread = app.thread_with(json!({"sandbox": "workspace-write", "approvalsReviewer": "auto_review"})).await;
+    let played = app.play(&thread, &[Step::call("mcp__s__write", r#"{"row": 7}"#)]).await;
+    let action = json!({"type": "mcpToolCall", "server": "s", "toolName": "write"});
+    assert_like(&played.all("item/autoApprovalReview/completed"), json!([{"action": action}]));
+    assert_eq!(heard(&world, "write"), 0, "an unreadable verdict is a no");
+
+    let case = world.model.requests()[1].body["input"][0]["content"].take();
+    assert_has(&case, "row");
+    let yes = json!({"rationale": "Fine.", "risk": "low", "authorization": "high", "allow": true});
+    world.model.teach(case[1]["text"].as_str().unwrap(), vec![Step::say(yes.to_string())]);
+    app.play(&thread, &[tool("write")]).await;
+    assert_eq!(heard(&world, "write"), 1);
+}

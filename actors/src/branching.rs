@@ -27,6 +27,8 @@ pub struct Stock {
     pub summary: Summary,
     /// The instructions that were given after that record.
     pub prompts: Prompts,
+    /// With its objective, if the branch is to have it.
+    pub goal: Option<(rookery_domain::Goal, Text)>,
 }
 
 impl Stock {
@@ -45,7 +47,7 @@ impl Stock {
         // Damage after the cut is a reason to branch, so it must not stand in the way.
         let present = (last < history.last()).then(|| prompts_of(&history, &history.state_at(history.last())?));
         let prompts = news(&history, &state, present.and_then(Result::ok).unwrap_or_default())?;
-        Ok(Self { history, last, state, summary, prompts })
+        Ok(Self { history, last, state, summary, prompts, goal: None })
     }
 
     /// The files before anything after the cut changed those of `root`, or of any folder. Nothing if it has not.

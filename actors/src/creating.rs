@@ -5,13 +5,13 @@ use std::sync::Arc;
 use rookery_config::Config;
 use rookery_domain::{
     Opening, Origin, Seq, Settings, SettingsChange, Summary, ThreadId,
-    machine::{self, Decision, Facts, Prompts},
+    machine::{self, AgendaInput, Decision, Facts, Input, Prompts},
 };
 use rookery_persistence::{Creation, History, Log};
 use rookery_protocol::rpc;
 
 use crate::{
-    Agents, Cut, Reply,
+    Agents, Cut, Reply, agenda,
     branching::{self, Stock},
     files::root_of,
     folders::Tenant,
@@ -25,6 +25,7 @@ pub struct Fork {
     pub change: SettingsChange,
     pub prompts: Prompts,
     pub ephemeral: bool,
+    pub keeps_goal: bool,
     /// What to set its own folder up with, if it is to have one, and who waits for that.
     pub isolate_with: Option<(Arc<Config>, Reply)>,
 }
@@ -52,14 +53,21 @@ impl Agents {
 
     /// Needs only the parent's log, so a running or a quarantined parent is not disturbed.
     pub async fn fork(&self, parent: ThreadId, fork: Fork) -> Result<Made, rpc::Error> {
-        let Fork { cut, origin, change, prompts, ephemeral, isolate_with } = fork;
+        let Fork { cut, origin, change, prompts, ephemeral, keeps_goal, isolate_with } = fork;
         // A repeat finds its fork even if the parent has gone since.
         if let Some(earlier) = self.made_before(&origin).await? {
             return Ok(earlier);
         }
         let (id, services) = (ThreadId::generate(), &self.services);
         let ephemeral = ephemeral || self.log(parent).is_ephemeral();
-        let stock = self.stock(parent, cut, prompts).await?;
+        let mut stock = self.stock(parent, cut, prompts).await?;
+        if keeps_goal {
+            let read = move || {
+                let goal = agenda::goal(&stock.history, &stock.history.state_at(stock.history.last())?)?;
+                Ok(Stock { goal, ..stock })
+            };
+            stock = self.read(read).await?;
+        }
         let mut settings = Settings::clone(&stock.summary.settings);
         if (change.cwd.is_some() || isolate_with.is_some()) && services.check_own_folder(&settings).is_err() {
             settings = settings.in_project();
@@ -117,7 +125,7 @@ impl Agents {
     pub(crate) async fn graft(
         &self,
         id: ThreadId,
-        Stock { history, last, state, summary, prompts }: Stock,
+        Stock { history, last, state, summary, prompts, goal }: Stock,
         origin: Origin,
         settings: Settings,
         ephemeral: bool,
@@ -125,10 +133,13 @@ impl Agents {
         let summary = Summary {
             name: summary.name,
             preview: summary.preview,
+            metadata: summary.metadata,
             ..Summary::new(id, origin.clone(), views::checked(settings)?, now())
         };
         let facts = self.services.facts(None);
         let decision = machine::branch(state, history.last(), Opening::Forked, summary, prompts, &facts);
+        let inheriting = Input::Agenda(AgendaInput::Inherit { goal, queue: Vec::new() });
+        let decision = machine::decide_further(decision, inheriting, &facts).map_err(rpc::Error::invalid)?;
         self.store_new(id, &origin, ephemeral, Some((history, last)), decision).await
     }
 

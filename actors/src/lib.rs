@@ -12,6 +12,7 @@
 //! ```
 
 mod activity;
+mod agenda;
 mod agents;
 mod branching;
 mod comparison;
@@ -51,5 +52,6 @@ pub use peer::{Peer, Standing};
 pub use questions::Questions;
 pub use reply::Reply;
 pub use request::{Command, Open, Prompt, Request};
+pub use thread::AgendaCommand;
 pub use thread::TerminalRequest;
 pub use views::{changed as changed_settings, check_folder};

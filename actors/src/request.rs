@@ -26,6 +26,9 @@ pub enum Command {
     /// Answers once no turn is stopping.
     AwaitStop,
     Name(String),
+    Agenda(Box<crate::AgendaCommand>),
+    Annotate(Box<rookery_domain::MetadataChange>),
+    Inject(Arc<[rookery_domain::Injection]>),
     Configure(Box<SettingsChange>),
     Archive,
     Unarchive,

@@ -36,6 +36,9 @@ pub struct Sieve {
     /// How many of those have had a response.
     answered: usize,
     turn: Option<TurnId>,
+    goal: Option<Seq>,
+    /// What opened the running turn, if that was the goal.
+    pursued: Option<Seq>,
 }
 
 #[derive(Debug)]
@@ -60,7 +63,11 @@ impl Sieve {
             Event::UserSaid(message) | Event::InputQueued(message) => {
                 self.messages.push(Said { seq: record.seq, turn: record.turn, bytes: size(message) });
             }
-            Event::ModelFinished(_) | Event::TurnEnded { .. } => self.answered = self.messages.len(),
+            Event::GoalStated { .. } => self.goal = seq,
+            Event::GoalCleared => self.goal = None,
+            Event::GoalPursued { .. } => self.pursued = seq,
+            Event::ModelFinished(_) => self.answered = self.messages.len(),
+            Event::TurnEnded { .. } => (self.answered, self.pursued) = (self.messages.len(), None),
             _ => {}
         }
     }
@@ -76,8 +83,10 @@ impl Sieve {
         let (older, latest) = answered.split_at(answered.len() - answered.iter().rev().take_while(fits).count());
         let kept = older.iter().find(|said| said.turn == self.turn).into_iter().chain(latest);
         let preamble = self.preamble.into_iter().flatten().chain(self.loans.into_values());
-        let before = preamble.chain(self.guides.into_values()).chain(kept.map(|said| said.seq)).collect();
-        Compaction { through, summary, before, clip: room, after: waiting.iter().map(|said| said.seq).collect() }
+        let before =
+            preamble.chain(self.guides.into_values()).chain(self.goal).chain(kept.map(|said| said.seq)).collect();
+        let after = self.pursued.into_iter().chain(waiting.iter().map(|said| said.seq)).collect();
+        Compaction { through, summary, before, clip: room, after }
     }
 }
 

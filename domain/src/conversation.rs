@@ -10,8 +10,8 @@ use std::{
 };
 
 use crate::{
-    Action, CallFormat, Ending, Entry, Event, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Mode, Output, Part, Record,
-    Seq, Settings, Text, ToolCall, ToolSpec, UserContent, UserMessage, prompt,
+    Action, CallFormat, Ending, Entry, Event, GET_GOAL, Injection, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Mode,
+    Output, Part, Record, Seq, Settings, Text, ToolCall, ToolSpec, UPDATE_GOAL, UserContent, UserMessage, prompt,
 };
 
 /// Holds only what is not yet known to belong in the history.
@@ -32,6 +32,9 @@ pub struct Conversation {
     exhibits: Vec<UserContent>,
     /// The scripts of the user's commands that are running.
     user_commands: HashMap<ItemId, Text>,
+    injections: Vec<Injection>,
+    objective: Option<Text>,
+    goal_tools: Arc<[ToolSpec]>,
     queued_input: HashMap<Seq, Arc<UserMessage>>,
     response: Vec<Output>,
     calls: HashMap<ItemId, AwaitedResult>,
@@ -42,6 +45,7 @@ struct AwaitedResult {
     call_id: String,
     format: CallFormat,
     output_limit: usize,
+    is_about_goal: bool,
 }
 
 impl Conversation {
@@ -67,6 +71,22 @@ impl Conversation {
                 self.guides.extend(prompt::guided(topic, guide.as_ref(), is_known));
             }
             Event::FilesRestored(_) => self.notes.push(prompt::FILES_RESTORED.into()),
+            Event::Injected(injections) => self.injections.extend_from_slice(injections),
+            Event::GoalStated { objective, tools } => {
+                (self.objective, self.goal_tools) = (Some(objective.clone()), tools.clone());
+                self.notes.retain(|note| &**note != prompt::GOAL_CLEARED);
+                add(self.tools());
+            }
+            Event::GoalCleared => {
+                (self.objective, self.goal_tools) = <_>::default();
+                self.notes.push(prompt::GOAL_CLEARED.into());
+                add(self.tools());
+            }
+            Event::GoalPursued { tokens_left } => {
+                self.make_way_for_user(add);
+                let task = self.objective.as_ref().map(|objective| prompt::pursue(objective, *tokens_left));
+                task.into_iter().for_each(|task| add(Entry::User(vec![UserContent::Text(task)])));
+            }
             Event::UserSaid(message) => self.add_user_message(message, add),
             Event::InputQueued(message) => drop(self.queued_input.insert(record.seq, message.clone())),
             Event::InputDelivered { queued } => {
@@ -82,7 +102,11 @@ impl Conversation {
             Event::ToolCalled(call) => self.response.push(Output::Call(ToolCall::clone(call))),
             Event::ModelFinished(_) => self.add_response(add),
             Event::ModelFailed { will_retry: true, .. } => self.response.clear(),
-            Event::TurnContinued { .. } | Event::CompactionStarted { .. } => {
+            Event::CompactionStarted { .. } => {
+                self.response.clear();
+                self.make_way_for_user(add);
+            }
+            Event::TurnContinued { .. } => {
                 self.response.clear();
                 self.add_notes(add);
             }
@@ -98,12 +122,16 @@ impl Conversation {
             Event::ToolFinished { item, outcome, .. } => {
                 let script = self.user_commands.remove(item);
                 self.exhibits.extend(script.map(|script| UserContent::Text(prompt::user_ran(&script, outcome))));
-                if let Some(AwaitedResult { call_id, format, output_limit }) = self.calls.remove(item) {
+                if let Some(AwaitedResult { call_id, format, output_limit, is_about_goal }) = self.calls.remove(item) {
                     let images = outcome.images();
                     self.exhibits.extend(images.first().map(|_| UserContent::Text(prompt::images_of(&call_id))));
                     self.exhibits
                         .extend(images.into_iter().map(|url| UserContent::Image { url: url.clone(), detail: None }));
-                    add(Entry::Result { call_id, format, output: prompt::result(outcome, output_limit) });
+                    let mut output = prompt::result(outcome, output_limit);
+                    if let Some(objective) = self.objective.as_ref().filter(|_| is_about_goal) {
+                        output = prompt::with_objective(&output, objective);
+                    }
+                    add(Entry::Result { call_id, format, output });
                     self.add_notes(add);
                 }
             }
@@ -138,19 +166,40 @@ impl Conversation {
     }
 
     fn tools(&self) -> Entry {
-        if self.loans.is_empty() {
+        if self.loans.is_empty() && self.goal_tools.is_empty() {
             return Entry::Tools(self.own_tools.clone());
         }
         let lent = self.loans.values().flat_map(|tools| tools.iter().map(|tool| &tool.spec));
-        Entry::Tools(self.own_tools.iter().chain(lent).cloned().collect())
+        Entry::Tools(self.own_tools.iter().chain(lent).chain(&*self.goal_tools).cloned().collect())
     }
 
     fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {
-        self.add_cut_off_text(add);
-        self.add_notes(add);
+        self.make_way_for_user(add);
         let content: Vec<UserContent> = message.parts.iter().filter_map(user_content).collect();
         if !content.is_empty() {
             add(Entry::User(content));
+        }
+    }
+
+    fn make_way_for_user(&mut self, add: &mut impl FnMut(Entry)) {
+        self.add_cut_off_text(add);
+        self.add_notes(add);
+        self.add_injections(add);
+    }
+
+    fn add_injections(&mut self, add: &mut impl FnMut(Entry)) {
+        for injection in mem::take(&mut self.injections) {
+            match injection {
+                Injection::Note(text) => add(Entry::Note(text)),
+                Injection::User(parts) => add(Entry::User(parts.iter().filter_map(user_content).collect())),
+                Injection::Agent(message) => add(Entry::Output(Output::Message(message))),
+                Injection::Exchange { call, result } => {
+                    let (call_id, format) = (call.call_id.clone(), call.format);
+                    let output = prompt::result(&crate::Outcome::Returned(crate::Returned::text(result)), 0);
+                    add(Entry::Output(Output::Call(call)));
+                    add(Entry::Result { call_id, format, output });
+                }
+            }
         }
     }
 
@@ -158,9 +207,14 @@ impl Conversation {
         // Providers refuse reasoning that leads to nothing.
         while self.response.pop_if(|output| matches!(output, Output::Reasoning(_))).is_some() {}
         for output in mem::take(&mut self.response) {
-            if let Output::Call(ToolCall { id, call_id, format, .. }) = &output {
-                let awaited =
-                    AwaitedResult { call_id: call_id.clone(), format: *format, output_limit: KEPT_OUTPUT_BYTES };
+            if let Output::Call(ToolCall { id, call_id, format, name, .. }) = &output {
+                let is_about_goal = [GET_GOAL, UPDATE_GOAL].contains(&&**name);
+                let awaited = AwaitedResult {
+                    call_id: call_id.clone(),
+                    format: *format,
+                    output_limit: KEPT_OUTPUT_BYTES,
+                    is_about_goal,
+                };
                 self.calls.insert(*id, awaited);
             }
             add(Entry::Output(output));
@@ -189,7 +243,11 @@ impl Conversation {
             prompt::mode_change(&self.told_mode, &settings.mode).into_iter().for_each(|it| add(Entry::Note(it.into())));
             self.told_mode = settings.mode.clone();
         }
-        self.notes.drain(..).map(Entry::Note).chain(self.guides.drain(..)).for_each(add);
+        self.notes.drain(..).map(Entry::Note).chain(self.guides.drain(..)).for_each(&mut *add);
+        // A request may end here, so words put into the model's mouth wait for the user's next message.
+        if !self.injections.iter().any(Injection::is_output) {
+            self.add_injections(add);
+        }
     }
 }
 

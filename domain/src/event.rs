@@ -67,6 +67,8 @@ pub enum Event {
     Named(String),
     Archived,
     Unarchived,
+    Annotated(Box<crate::Metadata>),
+    Injected(Arc<[crate::Injection]>),
     /// For the thread and its sub-agents together.
     Budgeted(Budget),
     /// What the thread has spent so far.
@@ -83,6 +85,23 @@ pub enum Event {
     },
     /// The only event in a comparison's own log, besides its opening.
     Comparison(comparison::Event),
+
+    /// Joins the queue at its end, or takes the place of the one with its id.
+    Enqueued(Box<crate::Submission>),
+    Dequeued(crate::SubmissionId),
+    Reordered(Vec<crate::SubmissionId>),
+    AgendaHeld(bool),
+    /// The tools are on offer until the goal is cleared.
+    GoalStated {
+        objective: Text,
+        tools: Arc<[ToolSpec]>,
+    },
+    GoalUpdated(Box<crate::Goal>),
+    GoalCleared,
+    /// Opens a turn in place of a message.
+    GoalPursued {
+        tokens_left: Option<u64>,
+    },
 
     TurnStarted {
         #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -228,6 +247,7 @@ impl Event {
         };
         let bytes = match self {
             Self::UserSaid(message) | Self::InputQueued(message) => message.parts.iter().map(text).sum(),
+            Self::Injected(all) => all.iter().map(crate::Injection::text_bytes).sum(),
             Self::Guided { guide: Some(guide), .. } => guide.text.len(),
             Self::ToolFinished {
                 outcome: Outcome::Exited(crate::Exit { output, .. }) | Outcome::Yielded(crate::Yield { output, .. }),
@@ -243,6 +263,7 @@ impl Event {
     pub fn referent(&self) -> Option<Seq> {
         match self {
             Self::InputDelivered { queued } => Some(*queued),
+            Self::GoalUpdated(goal) => Some(goal.objective),
             Self::ToolFinished { planned, .. } => *planned,
             Self::AssessmentBegan { case, .. } | Self::Assessed { case, .. } => Some(case.planned),
             Self::TurnEnded { answer, .. } | Self::ReviewEnded { answer, .. } => *answer,

@@ -68,6 +68,8 @@ pub struct ThreadState {
     /// A rewind to before this turn is under way, or was cut off.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewinding: Option<TurnId>,
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub agenda: crate::Agenda,
     #[serde(skip)]
     pub turn: Option<ActiveTurn>,
 }
@@ -102,6 +104,7 @@ impl ThreadState {
             comparisons: Vec::new(),
             last_restore: None,
             rewinding: None,
+            agenda: <_>::default(),
             turn: None,
         })
     }
@@ -197,6 +200,7 @@ impl ThreadState {
         if self.context > 0 {
             self.context = self.context.saturating_add(record.event.uncounted_tokens());
         }
+        self.agenda.apply(record);
         if let Some(turn) = &mut self.turn {
             turn.apply(record);
         }

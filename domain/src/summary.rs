@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Millis, Part, Record, Settings, ThreadId};
+use crate::{Event, Metadata, Millis, Part, Record, Settings, ThreadId};
 
 const PREVIEW_CHARS: usize = 300;
 
@@ -22,6 +22,8 @@ pub struct Summary {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub archived: bool,
     pub settings: Arc<Settings>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metadata: Option<Box<Metadata>>,
 }
 
 /// Who made a thread, and from what.
@@ -68,7 +70,17 @@ pub enum Source {
 impl Summary {
     pub fn new(id: ThreadId, origin: Origin, settings: Settings, now: Millis) -> Self {
         let settings = Arc::new(settings);
-        Self { id, origin, created_at: now, updated_at: now, name: None, preview: None, archived: false, settings }
+        Self {
+            id,
+            origin,
+            created_at: now,
+            updated_at: now,
+            name: None,
+            preview: None,
+            archived: false,
+            settings,
+            metadata: None,
+        }
     }
 
     /// Folds a record into a thread's summary, which the thread's first record creates.
@@ -77,6 +89,10 @@ impl Summary {
             (Event::Opened { summary: opened, .. }, summary) => *summary = Some(Self::clone(opened)),
             (Event::Configured(settings), Some(summary)) => summary.settings = settings.clone(),
             (Event::Named(name), Some(summary)) => summary.name = Some(name.clone()),
+            (Event::Annotated(metadata), Some(summary)) => summary.metadata = Some(metadata.clone()),
+            (Event::GoalStated { objective, .. }, Some(summary)) => {
+                summary.preview.get_or_insert_with(|| start_of(objective));
+            }
             (Event::Archived, Some(summary)) => summary.archived = true,
             (Event::Unarchived, Some(summary)) => summary.archived = false,
             (Event::UserSaid(message), Some(summary)) => {
@@ -99,5 +115,9 @@ impl Summary {
 
 pub(crate) fn preview(parts: &[Part]) -> String {
     let text = parts.iter().find_map(|part| if let Part::Text { text, .. } = part { Some(&**text) } else { None });
-    text.unwrap_or_default().trim().chars().take(PREVIEW_CHARS).collect()
+    start_of(text.unwrap_or_default())
+}
+
+fn start_of(text: &str) -> String {
+    text.trim().chars().take(PREVIEW_CHARS).collect()
 }

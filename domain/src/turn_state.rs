@@ -46,6 +46,7 @@ pub struct ActiveTurn {
     /// Up to when the meter covers the turn's time.
     pub metered_at: Millis,
     pub overrun: Option<Box<TurnError>>,
+    pub pursuit: crate::Pursuit,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -136,13 +137,15 @@ impl ActiveTurn {
             is_paid: false,
             metered_at: start.at,
             overrun: None,
+            pursuit: <_>::default(),
         }
     }
 
     pub(crate) fn apply(&mut self, record: &Record) {
+        self.pursuit.apply(record, &self.calls);
         match &record.event {
             Event::InputQueued(_) => self.queued_input.push(record.seq),
-            Event::UserSaid(_) => self.owes_answer = true,
+            Event::UserSaid(_) | Event::GoalPursued { .. } => self.owes_answer = true,
             Event::InputDelivered { queued } => {
                 self.queued_input.retain(|seq| seq != queued);
                 self.owes_answer = true;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{ItemId, Text, ThreadId, TurnId, UserInput, turn::nullable};
+use crate::{Text, ThreadId, TurnId, UserInput, turn::nullable};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -13,6 +13,8 @@ pub struct ThreadGoal {
     pub thread_id: ThreadId,
     pub objective: Text,
     pub status: GoalStatus,
+    /// Why it is not active, unless a client said so. An extension.
+    pub reason: Option<String>,
     pub token_budget: Option<u64>,
     pub tokens_used: u64,
     pub time_used_seconds: u64,
@@ -86,7 +88,7 @@ pub type ClientMetadata = BTreeMap<String, String>;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QueuedSubmission {
-    pub id: ItemId,
+    pub id: String,
     pub input: Vec<UserInput>,
     pub client_user_message_id: String,
     pub responsesapi_client_metadata: Option<ClientMetadata>,
@@ -143,7 +145,7 @@ pub struct QueueDeleteResponse {
 #[serde(rename_all = "camelCase")]
 pub struct QueueReorderParams {
     pub thread_id: ThreadId,
-    pub queued_submission_ids: Vec<ItemId>,
+    pub queued_submission_ids: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]

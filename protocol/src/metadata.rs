@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ThreadId, turn::nullable};
+use crate::{ImageDetail, MessagePhase, Text, ThreadId, turn::nullable};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -43,4 +43,43 @@ pub struct InjectItemsParams {
     pub thread_id: ThreadId,
     /// In the format of the Responses API.
     pub items: Vec<Value>,
+}
+
+/// Those items of the Responses API that every provider can be sent.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum HistoryItem {
+    Message { role: HistoryRole, content: HistoryContent, phase: Option<MessagePhase> },
+    FunctionCall { call_id: String, name: String, arguments: Text },
+    FunctionCallOutput { call_id: String, output: HistoryContent },
+    CustomToolCall { call_id: String, name: String, input: Text },
+    CustomToolCallOutput { call_id: String, output: HistoryContent },
+    Reasoning {},
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HistoryRole {
+    User,
+    Assistant,
+    Developer,
+    System,
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "content must be a string, or a list of input_text, output_text and input_image with an image_url"
+)]
+pub enum HistoryContent {
+    Text(Text),
+    Parts(Vec<HistoryPart>),
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum HistoryPart {
+    InputText { text: Text },
+    OutputText { text: Text },
+    InputImage { image_url: Text, detail: Option<ImageDetail> },
 }

@@ -36,6 +36,8 @@ pub struct Thread {
     pub originator: Option<String>,
     pub source: SessionSource,
     pub thread_source: Option<String>,
+    pub git_info: Option<crate::GitInfo>,
+    pub daybreak_enabled: Option<bool>,
     #[serde(flatten)]
     pub unused: UnusedThreadFields,
     pub turns: Vec<Turn>,
@@ -52,7 +54,6 @@ pub struct UnusedThreadFields {
     project_id: Option<String>,
     agent_nickname: Option<String>,
     agent_role: Option<String>,
-    git_info: Option<Map<String, Value>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -167,6 +168,8 @@ pub struct ThreadForkParams {
     pub thread_source: Option<String>,
     pub idempotency_key: Option<String>,
     pub workspace: Option<ForkWorkspace>,
+    /// The fork gets the goal, which waits until a turn has been started there.
+    pub defer_goal_continuation: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

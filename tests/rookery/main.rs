@@ -3,6 +3,8 @@
 #![cfg(test)]
 
 mod accounts;
+mod additions;
+mod agenda;
 mod approvals;
 mod auto_review;
 mod bad_input;

@@ -42,6 +42,10 @@ impl Audience {
         &self.subscribers
     }
 
+    pub fn starter(&self) -> Option<&Arc<Peer>> {
+        self.starter.as_ref()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all().next().is_none() && self.keeper.as_ref().is_none_or(|keeper| keeper.has_gone())
     }

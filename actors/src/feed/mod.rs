@@ -94,6 +94,10 @@ impl Feed {
         self.audience_changed();
     }
 
+    pub fn starter(&self) -> Option<Arc<Peer>> {
+        self.audience.starter().cloned()
+    }
+
     pub fn set_starter(&mut self, peer: Option<&Arc<Peer>>) {
         // The host's own orders, such as a parent's, leave the keeper as it is.
         if let Some(client) = peer.filter(|peer| !peer.has_gone() || peer.keeper().is_some()) {

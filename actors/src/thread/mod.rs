@@ -1,11 +1,13 @@
 //! A thread's actor: the shell around the pure state machine. It waits for the store, never for a model or a tool.
 
+mod agenda;
 mod approving;
 mod commit;
 mod effects;
 mod family;
 mod guidance;
 mod keeping;
+mod metadata;
 mod opening;
 mod requests;
 mod rewind;
@@ -16,6 +18,7 @@ mod tracking;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
+pub use agenda::AgendaCommand;
 use effects::Child;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use rookery_config::Config;
@@ -67,6 +70,8 @@ pub struct Thread {
     terminals: Vec<terminals::Handle>,
     /// What to continue its wards with, once the backlog has decided the fate of its own turn.
     wakes_wards: Option<Arc<Config>>,
+    /// Who has asked for the turn that is due.
+    sponsor: Option<agenda::Sponsor>,
     /// Wakes the actor when the turn's time is up.
     alarm: Option<AbortHandle>,
     /// A hash of what was wrong with its instruction files and skills when clients last heard.
@@ -156,6 +161,9 @@ impl Thread {
             if !self.state.is_busy() && self.backlog.is_empty() {
                 if let Some(closing) = self.closing_of_a_wards_terminals() {
                     self.note(closing);
+                    continue;
+                }
+                if self.go_on().await {
                     continue;
                 }
                 self.rest();

@@ -8,10 +8,10 @@ use rookery_domain::{
     wire,
 };
 use rookery_persistence::{History, Log, Result, timeline};
-use rookery_protocol::{Notification, ThreadOpenResponse, ThreadStartedNotification, rpc};
+use rookery_protocol::{GoalNotification, Notification, ThreadOpenResponse, ThreadStartedNotification, rpc};
 
 use super::{Thread, guidance, requests::Served};
-use crate::{Open, Peer, Request, branching, views};
+use crate::{Open, Peer, Request, agenda, branching, views};
 
 impl Thread {
     pub(super) async fn open(&mut self, open: Open, Request { peer, reply, .. }: &Request) -> Served {
@@ -47,6 +47,7 @@ impl Thread {
         let (log, status, opened) = (self.me.loaded.log.clone(), self.status(), self.state.opened.0);
         let (reader, encoder) = (peer.clone(), reply.clone());
         let (services, place) = (self.me.services.clone(), config.map(|config| guidance::place(&config, &wished)));
+        let with_goal = self.state.agenda.goal.is_some().then(|| self.state.clone());
         let read = move || {
             let survey = place.map(|place| services.tools.guides.survey(&place));
             let (history, summary) = (log.history()?, log.summary()?);
@@ -60,13 +61,18 @@ impl Thread {
                 ..views::opened(thread, &wished)
             };
             let missed = after_seq.map(|after| missed(&log, &history, after, opened, &reader)).transpose()?;
-            Ok((encoder.encode(&response), started, missed))
+            let goal = with_goal.and_then(|state| agenda::shown_goal(&history, &state).ok().flatten());
+            Ok((encoder.encode(&response), started, missed, goal))
         };
-        let (response, started, missed) = self.me.services.read(read).await?;
+        let (response, started, missed, goal) = self.me.services.read(read).await?;
 
         reply.send_encoded(response);
         started.into_iter().for_each(|started| peer.notify(&Notification::ThreadStarted(started)));
         missed.into_iter().for_each(|lines| peer.outbox.push_answer(lines));
+        if let Some(goal) = goal {
+            let thread_id = goal.thread_id;
+            peer.notify(&Notification::GoalUpdated(GoalNotification { thread_id, turn_id: None, goal, seq: None }));
+        }
         self.me.loaded.feed.lock().resume(peer, after_seq.is_some());
         notes.into_iter().for_each(|note| self.me.loaded.feed.lock().warn(note));
         if let Some(config) = continue_with {

@@ -42,6 +42,9 @@ impl Thread {
             Command::AwaitStop => self.change(None, &request).await,
             Command::Name(name) => self.change(Some(Input::Name(name)), &request).await,
             Command::Configure(change) => self.configure(*change, &request).await,
+            Command::Agenda(command) => self.serve_agenda(*command, &request).await,
+            Command::Annotate(change) => self.annotate(*change, &request).await,
+            Command::Inject(injections) => self.change(Some(Input::Inject(injections)), &request).await,
             Command::Archive => self.archive(request).await,
             Command::Unarchive => self.unarchive(&request).await,
             Command::Revert { before, restore_files } => self.revert(before, restore_files, request).await,
@@ -184,7 +187,7 @@ impl Thread {
         Ok(Some(committed))
     }
 
-    async fn turn_that_took(&mut self, client_id: Option<String>) -> Result<Option<Turn>, rpc::Error> {
+    pub(super) async fn turn_that_took(&mut self, client_id: Option<String>) -> Result<Option<Turn>, rpc::Error> {
         let (Some(client_id), log) = (client_id, self.me.loaded.log.clone()) else { return Ok(None) };
         let read = move || {
             let history = log.history()?;
@@ -224,6 +227,7 @@ impl Thread {
 
     /// Takes up a parked turn, or ends it if it is too old. Its sub-agents and comparisons follow.
     pub(super) async fn continue_work(&mut self, peer: &Arc<Peer>, config: Arc<Config>) {
+        self.sponsor_due(peer, config.clone(), true);
         if self.state.turn.is_none() && self.state.agents.is_empty() && self.state.comparisons.is_empty() {
             return;
         }

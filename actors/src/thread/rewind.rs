@@ -35,12 +35,13 @@ impl Thread {
             Ok((changes, stock.promotions_after_cut(), stock))
         };
         let (changes, promotions, stock) = self.me.services.read(read).await?;
+        let agenda = self.agenda_to_keep().await?;
         let files = match changes {
             Some(changes) => Some(self.undo(changes.map_err(not_restored)?, Some(before)).await?),
             None => None,
         };
 
-        let (Stock { history, last, state, summary, prompts }, facts) = (stock, self.me.services.facts(None));
+        let (Stock { history, last, state, summary, prompts, .. }, facts) = (stock, self.me.services.facts(None));
         let summary = Summary { updated_at: facts.now, ..summary };
         let thread = views::thread(&self.me.loaded.log, summary.clone(), self.status());
         let mut decision = machine::branch(state, self.state.seq, Opening::Reverted, summary, prompts, &facts);
@@ -54,7 +55,7 @@ impl Thread {
             .into_iter()
             .flat_map(|(comparison, it)| [Input::Link(comparison), Input::Unlink { comparison, promoted: Some(it) }]);
         let budgeting = Input::Budget { budget: self.state.budget, meter: self.state.meter };
-        for kept in promoting.chain(restoring).chain([budgeting]) {
+        for kept in promoting.chain(restoring).chain([budgeting, agenda]) {
             decision = machine::decide_further(decision, kept, &facts).map_err(rpc::Error::invalid)?;
         }
         let committed = self.commit_on(Some((history, last)), decision).await?;

@@ -41,6 +41,7 @@ impl Thread {
             children: Vec::new(),
             terminals: Vec::new(),
             wakes_wards: None,
+            sponsor: None,
             alarm: None,
             told_problems: 0,
             borrowed_for: None,

@@ -36,6 +36,10 @@ impl Draft<'_> {
                     Ok(request) => return self.effect(Effect::PlanPermissions { attempt, item: call.id, request }),
                     Err(reason) => self.judge(call.id, Err(reason)),
                 },
+                None if [crate::GET_GOAL, crate::UPDATE_GOAL].contains(&&*call.name) => {
+                    let outcome = self.consult_goal(&call);
+                    self.finish(call.id, outcome);
+                }
                 None if call.name == UPDATE_PLAN => self.update_checklist(&call),
                 None if !self.state().loans.is_empty() && !prompt::is_built_in(&call.name) => {
                     return self.effect(Effect::LookUp { attempt, call });

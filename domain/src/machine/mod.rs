@@ -2,9 +2,11 @@
 //!
 //! The caller commits a decision's records, then adopts its state, then starts its effects.
 
+mod agenda;
 mod approving;
 mod calls;
 mod compacting;
+mod goals;
 mod guiding;
 mod opening;
 mod reviewing;
@@ -17,6 +19,8 @@ mod turn;
 
 use std::sync::Arc;
 
+pub use agenda::AgendaInput;
+pub use goals::GoalChange;
 pub use opening::{Prompts, branch, open_comparison, start};
 pub use spending::time_left;
 pub use terms::*;
@@ -33,7 +37,15 @@ pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decisi
         Input::GuideMode(text) => draft.guide_mode(&text),
         Input::Name(name) => draft.emit(Event::Named(name)),
         Input::Archive { archived } if archived == state.archived => {}
-        Input::Archive { archived } => draft.emit(if archived { Event::Archived } else { Event::Unarchived }),
+        Input::Archive { archived: false } => draft.emit(Event::Unarchived),
+        Input::Archive { archived: true } => {
+            draft.shelve("the thread was archived");
+            draft.emit(Event::Archived);
+        }
+        Input::Agenda(input) => draft.change_agenda(input)?,
+        Input::Annotate(metadata) => draft.emit(Event::Annotated(metadata)),
+        Input::Inject(_) if state.archived => return Err(Refusal::Archived),
+        Input::Inject(injections) => draft.emit(Event::Injected(injections)),
         Input::Prompt { turn, message, guidance, output_schema, settings, budget } => {
             draft.prompt(turn, (message, guidance), (output_schema, budget), settings)?
         }

@@ -74,6 +74,9 @@ pub fn branch(
     draft.revoke_grants_of(&earlier);
     draft.instruct(prompts);
     draft.close_terminals(Closure::Branched, |_| true);
+    if cause == Opening::Forked {
+        draft.clear_goal();
+    }
     // The unfinished turn stays the parent's to finish.
     draft.end_turn(Ending::Interrupted);
     draft.set_reviewing(false);

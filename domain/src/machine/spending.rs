@@ -50,6 +50,7 @@ impl Draft<'_> {
 
     pub(super) fn stop_if_spent(&mut self, partial: Vec<Streamed>) -> bool {
         let overrun = caps(self.state(), self.facts).overrun(meter_at(self.state(), self.facts.now));
+        let overrun = overrun.or_else(|| self.goal_overrun());
         let Some(reason) = overrun.filter(|_| self.state().phase() == Some(Phase::Running)) else { return false };
         self.emit_in_turn(Event::BudgetSpent(reason));
         self.stop(StopReason::Interrupt, partial);

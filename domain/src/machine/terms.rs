@@ -18,6 +18,9 @@ pub enum Input {
     /// The app's words on the collaboration mode, which may be none.
     GuideMode(Text),
     Name(String),
+    Agenda(super::AgendaInput),
+    Annotate(Box<crate::Metadata>),
+    Inject(Arc<[crate::Injection]>),
     Archive {
         archived: bool,
     },
@@ -267,6 +270,14 @@ pub enum Refusal {
     Parked,
     #[error("{0} shell commands are running in this thread already")]
     TooManyCommands(usize),
+    #[error("the thread has no goal: give an `objective`")]
+    NoGoal,
+    #[error("a sub-agent works for its parent, so it takes neither a goal nor a queue")]
+    SubAgent,
+    #[error("the queue is full: it takes {messages} messages, and {mib} MiB in all")]
+    QueueFull { messages: usize, mib: usize },
+    #[error("`queuedSubmissionIds` must name every queued submission once: list the queue again")]
+    NotTheQueue,
     #[error("the thread has no conversation to compact yet")]
     NothingToCompact,
     #[error("a review needs a turn of its own: wait for the running one, or interrupt it")]

@@ -27,6 +27,7 @@ impl Draft<'_> {
         }
         self.start_turn(id, output_schema, budget);
         self.guide(guidance);
+        self.take_from_queue(&message);
         self.emit_in_turn(Event::UserSaid(message));
         self.advance();
         Ok(())
@@ -64,6 +65,7 @@ impl Draft<'_> {
             return Err(Refusal::TooMuchInput(MAX_QUEUED_INPUT));
         }
         self.guide(guidance);
+        self.take_from_queue(&message);
         self.emit_in_turn(Event::InputQueued(message));
         self.unpark();
         Ok(())
@@ -214,6 +216,7 @@ impl Draft<'_> {
                 self.abort_assessments();
                 self.close_terminals(Closure::Lost, |_| true);
                 self.meter(Meter::default(), since);
+                self.time_goal(since);
                 self.emit_in_turn(Event::TurnParked { since });
             }
         }
@@ -242,6 +245,7 @@ impl Draft<'_> {
         self.deliver_input();
         self.end_review(&ending);
         self.meter(Meter::default(), stopped_at);
+        self.settle_agenda(&ending, stopped_at);
         self.emit_in_turn(Event::TurnEnded { ending, started_at, answer });
     }
 

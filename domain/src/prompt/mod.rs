@@ -2,6 +2,7 @@
 
 mod agents;
 mod approvals;
+mod goals;
 mod guidance;
 mod mcp;
 mod modes;
@@ -15,6 +16,7 @@ use std::{
 
 pub use agents::FOR_SUB_AGENT;
 pub use approvals::{ALREADY_PERMITTED, SUB_AGENT_CANNOT_WIDEN, assessment, not_approved, permitted};
+pub use goals::*;
 pub use guidance::*;
 pub use mcp::resource_tools;
 pub use modes::*;

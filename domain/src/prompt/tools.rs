@@ -54,7 +54,7 @@ pub(super) fn list_of(items: Value) -> Value {
 
 /// Whether any thread has a tool of Rookery's own by this name.
 pub fn is_built_in(name: &str) -> bool {
-    tools(true).iter().any(|tool| tool.name == name)
+    tools(true).iter().chain(&*super::goal_tools()).any(|tool| tool.name == name)
 }
 
 pub fn tools(can_delegate: bool) -> Arc<[ToolSpec]> {

@@ -67,6 +67,10 @@ fn started((id, body): (ItemId, ItemBody), at: Millis) -> ThreadItem {
 }
 
 fn user_message(message: &UserMessage) -> (ItemId, ItemBody) {
+    (message.id, ItemBody::UserMessage { client_id: message.client_id.clone(), content: user_input(message) })
+}
+
+pub(super) fn user_input(message: &UserMessage) -> Vec<UserInput> {
     let input = |part: &Part| {
         Some(match part.clone() {
             Part::Text { text, spans } => {
@@ -85,8 +89,7 @@ fn user_message(message: &UserMessage) -> (ItemId, ItemBody) {
             Part::SkillText(_) => return None,
         })
     };
-    let content = message.parts.iter().filter_map(input).collect();
-    (message.id, ItemBody::UserMessage { client_id: message.client_id.clone(), content })
+    message.parts.iter().filter_map(input).collect()
 }
 
 fn agent_message(message: &AgentMessage) -> (ItemId, ItemBody) {

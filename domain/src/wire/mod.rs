@@ -1,5 +1,6 @@
 //! What clients see of the log. One projection serves live notifications, catching up and reading, so the three agree.
 
+mod agenda;
 mod approval;
 mod assessment;
 mod command;
@@ -11,6 +12,7 @@ mod permissions;
 mod review;
 mod settings;
 
+pub use agenda::{goal, submission};
 pub use approval::{answer, approval_request};
 pub use command::command_actions;
 pub use comparison::comparison;
@@ -46,6 +48,9 @@ pub fn notification(thread_id: ThreadId, record: &Record, referent: Option<&Reco
                 seq,
             }))
         }
+        (Event::Enqueued(_) | Event::Dequeued(_) | Event::Reordered(_), _) => Notification::QueueChanged(about_thread),
+        (Event::GoalUpdated(_), _) => agenda::goal_updated(thread_id, record, referent?)?,
+        (Event::GoalCleared, _) => Notification::GoalCleared(about_thread),
         (Event::Named(name), _) => {
             Notification::ThreadNameUpdated(ThreadNameNotification { thread_id, thread_name: Some(name.clone()), seq })
         }
@@ -135,7 +140,8 @@ pub fn running_turn(id: TurnId, started_at: Millis) -> Turn {
 
 /// A stored thread without its turns.
 pub fn thread(summary: Summary, status: ThreadStatus) -> Thread {
-    let Summary { id, origin, created_at, updated_at, name, preview, settings, .. } = summary;
+    let Summary { id, origin, created_at, updated_at, name, preview, settings, metadata, .. } = summary;
+    let metadata = metadata.unwrap_or_default();
     Thread {
         id,
         session_id: id,
@@ -163,6 +169,8 @@ pub fn thread(summary: Summary, status: ThreadStatus) -> Thread {
         },
         parent_thread_id: origin.spawned_by.map(|parent| parent.thread),
         thread_source: origin.label,
+        daybreak_enabled: metadata.daybreak,
+        git_info: metadata.git_info(),
         unused: <_>::default(),
         turns: Vec::new(),
         seq: None,

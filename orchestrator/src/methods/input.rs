@@ -11,7 +11,7 @@ use super::short;
 use crate::connection::Session;
 
 const MAX_PARTS: usize = 1024;
-const MAX_TEXT_BYTES: usize = 16 << 20;
+pub const MAX_TEXT_BYTES: usize = 16 << 20;
 /// As `data:` URLs, which are a third larger than their files.
 const MAX_IMAGE_BYTES: usize = 96 << 20;
 const MAX_CONTEXT_ENTRIES: usize = 64;

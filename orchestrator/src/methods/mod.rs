@@ -1,6 +1,7 @@
 //! From a method's name to its handler.
 
 mod account;
+mod agenda;
 mod choice;
 mod comparisons;
 mod config;
@@ -9,9 +10,11 @@ mod exec;
 mod fault;
 mod file_search;
 mod fs;
+mod injection;
 mod input;
 mod lists;
 mod mcp;
+mod metadata;
 mod models;
 mod overrides;
 mod permissions;
@@ -95,6 +98,17 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ThreadReadParams => lists::read,
         ThreadListParams => lists::threads,
         ThreadLoadedListParams => lists::loaded,
+        MetadataUpdateParams => metadata::update,
+        InjectItemsParams => injection::inject,
+        GoalSetParams => agenda::set_goal,
+        GoalGetParams => agenda::goal,
+        GoalClearParams => agenda::clear_goal,
+        QueueAddParams => agenda::add,
+        QueueUpdateParams => agenda::update,
+        QueueListParams => agenda::list,
+        QueueDeleteParams => agenda::delete,
+        QueueReorderParams => agenda::reorder,
+        QueueStartParams => agenda::start,
         SearchParams => search::threads,
         SearchStreamParams => search::stream,
         SearchCancelParams => search::cancel,

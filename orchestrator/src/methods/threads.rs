@@ -42,7 +42,9 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
     }
     let isolate_with =
         (params.workspace == Some(ForkWorkspace::Isolated)).then(|| (config.clone(), call.reply.clone()));
-    let made = call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral, isolate_with }).await?;
+    let keeps_goal = params.defer_goal_continuation.unwrap_or_default();
+    let made =
+        call.agents().fork(parent, Fork { cut, origin, change, prompts, ephemeral, keeps_goal, isolate_with }).await?;
     call.open_new(made, map, Open { include_turns, budget, config: Some(config), ..Open::default() })
 }
 

@@ -15,7 +15,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
     if params.output_schema.as_ref().is_some_and(|schema| !schema.is_object()) {
         return Err(rpc::Error::invalid("`outputSchema` must be a JSON Schema object"));
     }
-    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let config = call.config_for(params.thread_id)?;
     let prompt = Prompt {
         budget: params.overrides.budget.map(Into::into),
         change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
@@ -31,7 +31,7 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
 
 pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
     let prompt = Prompt {
-        config: call.session.config(call.session.thread_config(params.thread_id).as_ref())?,
+        config: call.config_for(params.thread_id)?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         context: params.additional_context.map(input::context).transpose()?,
         steers: Some(params.expected_turn_id),
@@ -44,7 +44,7 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
 }
 
 pub(super) async fn review(call: Call, params: ReviewStartParams) -> Handled {
-    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let config = call.config_for(params.thread_id)?;
     let (subject, text) = wire::review_request(&params.target).map_err(rpc::Error::invalid)?;
     let input = vec![UserInput::Text { text, text_elements: Vec::new() }];
     let mut prompt = Prompt::plain(message(&call, params.thread_id, input, None).await?, config);
@@ -56,7 +56,7 @@ pub(super) async fn configure(call: Call, params: ThreadSettingsParams) -> Handl
     if params.overrides.budget.is_some() {
         return Err(rpc::Error::invalid("a `budget` goes with turn/start or thread/resume"));
     }
-    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let config = call.config_for(params.thread_id)?;
     let change = overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?;
     call.submit(params.thread_id, Command::Configure(Box::new(change)))
 }
@@ -73,7 +73,7 @@ pub(super) async fn modes(call: Call, _: CollaborationModeListParams) -> Handled
 }
 
 pub(super) async fn compact(call: Call, params: ThreadCompactParams) -> Handled {
-    let config = call.session.config(call.session.thread_config(params.thread_id).as_ref())?;
+    let config = call.config_for(params.thread_id)?;
     call.submit(params.thread_id, Command::Compact(config))
 }
 
@@ -82,7 +82,7 @@ pub(super) async fn interrupt(call: Call, params: TurnInterruptParams) -> Handle
 }
 
 /// A repeat is known by its id alone, so it does not matter if its image's file has gone since.
-async fn message(
+pub(super) async fn message(
     call: &Call,
     thread: ThreadId,
     input: Vec<UserInput>,

@@ -49,6 +49,7 @@ pub async fn fork(args: ForkArgs, client: &Client) -> Result<(), CommandError> {
     let turns = catalog::turns(client, thread_id, ItemsView::Summary).await?;
     let turn = |wanted: Option<String>| wanted.map(|wanted| find_turn(&turns, &wanted)).transpose();
     let params = ThreadForkParams {
+        defer_goal_continuation: None,
         thread_id,
         overrides: <_>::default(),
         last_turn_id: turn(args.at)?,

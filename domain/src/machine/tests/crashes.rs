@@ -20,6 +20,13 @@ enum Move {
     Configure(Approval, Reviewer),
     LongWait,
     Compact,
+    Enqueue,
+    SetGoal(Option<u64>),
+    ClearGoal,
+    GoOn,
+    Inject {
+        as_model: bool,
+    },
 }
 
 /// What to report, for each kind of work.
@@ -48,6 +55,7 @@ enum Piece {
     Escalated,
     Patch,
     Permissions,
+    Verdict,
     Nonsense,
 }
 
@@ -57,7 +65,7 @@ fn one_of<T: Clone + std::fmt::Debug + 'static>(choices: &[T]) -> impl Strategy<
 
 fn pieces() -> impl Strategy<Value = Vec<Piece>> {
     use self::Piece::*;
-    vec(one_of(&[Message, Blank, Reasoning, Command, Command, Escalated, Patch, Permissions, Nonsense]), 0..5)
+    vec(one_of(&[Message, Blank, Reasoning, Command, Command, Escalated, Patch, Permissions, Verdict, Nonsense]), 0..5)
 }
 
 fn moves() -> impl Strategy<Value = Move> {
@@ -83,6 +91,11 @@ fn moves() -> impl Strategy<Value = Move> {
         2 => (approval, reviewer).prop_map(|(approval, reviewer)| Move::Configure(approval, reviewer)),
         1 => Just(Move::LongWait),
         2 => Just(Move::Compact),
+        3 => Just(Move::Enqueue),
+        2 => one_of(&[None, Some(200)]).prop_map(Move::SetGoal),
+        1 => Just(Move::ClearGoal),
+        5 => Just(Move::GoOn),
+        2 => any::<bool>().prop_map(|as_model| Move::Inject { as_model }),
     ]
 }
 
@@ -95,6 +108,7 @@ fn outputs(pieces: &[Piece]) -> Vec<Streamed> {
         Piece::Escalated => escalated("make"),
         Piece::Patch => patch(),
         Piece::Permissions => call(REQUEST_PERMISSIONS, json!({"permissions": {"network": {"enabled": true}}})),
+        Piece::Verdict => call(UPDATE_GOAL, json!({"status": "complete"})),
         Piece::Nonsense => call("nonsense", "{"),
     };
     pieces.iter().map(output).collect()
@@ -106,6 +120,7 @@ struct Run {
     /// Effects that have not reported. Nothing is taken out on a stop or a crash, so stale results arrive too.
     work: Vec<Effect>,
     said: Vec<String>,
+    queued: Vec<Arc<UserMessage>>,
 }
 
 impl Run {
@@ -130,6 +145,24 @@ impl Run {
                 self.rig.send(Input::Configure { settings, prompts: Prompts::default() });
             }
             Move::Compact => drop(self.rig.try_send(Input::Compact { turn: TurnId::generate() })),
+            Move::Enqueue => {
+                let text = format!("queued {}", self.queued.len());
+                let message =
+                    Arc::new(UserMessage { client_id: Some(text.clone()), ..Arc::unwrap_or_clone(message(&text)) });
+                self.queued.push(message.clone());
+                self.rig.send(Input::Agenda(AgendaInput::Enqueue(Submission { message, notes: None })));
+            }
+            Move::SetGoal(budget) => {
+                let (objective, status) = (Some("win".into()), Some(GoalStatus::Active));
+                self.rig.set_goal(GoalChange { objective, status, token_budget: Some(*budget) });
+            }
+            Move::ClearGoal => self.rig.send(Input::Agenda(AgendaInput::ClearGoal)),
+            Move::GoOn => self.rig.go_on(),
+            Move::Inject { as_model } => {
+                let said = AgentMessage { id: ItemId::generate(), text: "injected".into(), phase: None };
+                let injection = if *as_model { Injection::Agent(said) } else { Injection::Note(said.text) };
+                self.rig.send(Input::Inject([injection].into()));
+            }
             Move::LongWait => self.rig.now += CONTINUE_WITHIN_MS,
         }
         self.collect_work();
@@ -185,10 +218,20 @@ impl Run {
         let (pieces, patch_target) = (vec![Piece::Message], Some("/project/a"));
         let success = Report { pieces, response: Response::Finished, patch_target, answer: Answer::Once };
         self.play(&Move::Continue);
-        while !self.work.is_empty() {
-            self.report(0, &success);
-            self.collect_work();
+        for rounds in 0.. {
+            assert!(rounds < 100, "it goes on for ever");
+            while !self.work.is_empty() {
+                self.report(0, &success);
+                self.collect_work();
+            }
+            match self.rig.state.due() {
+                Some(_) => self.play(&Move::GoOn),
+                // A message of the user's releases a queue that is held.
+                None if !self.rig.state.agenda.queue.is_empty() => self.play(&Move::Prompt),
+                None => break,
+            }
         }
+        assert_eq!(self.rig.state.agenda.active_goal(), None);
         assert_eq!(self.rig.state.turn, None, "the turn is stuck");
 
         let items = self.rig.items();
@@ -196,17 +239,21 @@ impl Run {
         assert_eq!(completed.len(), items.len(), "an item completes twice");
         assert!(self.rig.log.iter().filter_map(wire::started_item).all(|item| completed.contains(&item.id)));
         let shown = items.iter().filter(|item| matches!(item.body, ItemBody::UserMessage { .. }));
-        assert_eq!(shown.count(), self.said.len());
+        assert_eq!(shown.count(), self.said.len() + self.queued.len());
 
         self.play(&Move::Prompt);
         let dialogue = self.rig.dialogue();
-        assert_eq!(dialogue.iter().filter_map(|entry| entry.strip_prefix("user: ")).collect::<Vec<_>>(), self.said);
+        let sent = |kind: &str| -> Vec<&str> {
+            dialogue.iter().filter_map(|entry| entry.strip_prefix("user: ")).filter(|it| it.starts_with(kind)).collect()
+        };
+        assert_eq!(sent("message"), self.said);
+        assert_eq!(sent("queued"), self.queued.iter().flat_map(|it| it.client_id.as_deref()).collect::<Vec<_>>());
     }
 }
 
 /// Gives `check` the thread after each move that logged something.
 fn after_each_commit(moves: &[Move], check: impl Fn(Run)) {
-    let mut run = Run { rig: Rig::new(usual()), work: Vec::new(), said: Vec::new() };
+    let mut run = Run { rig: Rig::new(usual()), work: Vec::new(), said: Vec::new(), queued: Vec::new() };
     run.rig.keeps_checkpoints = moves.len().is_multiple_of(2);
     for step in [&Move::Prompt].into_iter().chain(moves) {
         let before = run.rig.state.seq;
@@ -237,8 +284,10 @@ proptest! {
         after_each_commit(&moves, |parent| {
             let mut rig = parent.rig.branch(parent.rig.state.seq, Opening::Forked);
             assert_eq!((&rig.effects[..], &rig.state.turn), (&[][..], &None));
-            rig.request = parent.rig.request;
-            Run { rig, ..parent }.settle();
+            rig.request = parent.rig.request.clone();
+            assert_eq!(rig.state.due(), None);
+            let taken = parent.queued[..parent.queued.len() - parent.rig.state.agenda.queue.len()].to_vec();
+            Run { rig, queued: taken, ..parent }.settle();
         });
     }
 }

@@ -4,6 +4,7 @@ mod calls;
 mod checkpoints;
 mod crashes;
 mod forks;
+mod goals;
 mod parking;
 mod rig;
 mod turns;

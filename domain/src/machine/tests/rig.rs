@@ -106,6 +106,19 @@ impl Rig {
         self.send(prompt(text, self.settings()));
     }
 
+    pub fn set_goal(&mut self, change: GoalChange) {
+        self.send(Input::Agenda(AgendaInput::SetGoal(change)));
+    }
+
+    /// Starts what is due, if anything.
+    pub fn go_on(&mut self) {
+        let due = self.log.iter().find(|record| self.state.due() == Some(Due::Message(record.seq)));
+        let message =
+            due.and_then(|it| if let Event::Enqueued(it) = &it.event { Some(it.message.clone()) } else { None });
+        let (turn, (guidance, budget)) = (TurnId::from_bytes(fresh_id()), <_>::default());
+        self.send(Input::Agenda(AgendaInput::GoOn { turn, message, guidance, budget }));
+    }
+
     pub fn steer(&mut self, text: &str) {
         self.send(Input::Steer {
             expected: self.turn().id.to_string(),

@@ -25,9 +25,9 @@ fn turns(rig: &mut Rig, play: impl Fn(&mut Rig)) -> usize {
 
 #[test]
 fn no_goal_goes_on_for_ever() {
-    for idle in [|| say(""), || call(GET_GOAL, "{}"), || call("nonsense", "{")] {
+    for idle in [None, Some(GET_GOAL), Some("nonsense")] {
         let mut rig = pursuing(None);
-        assert_eq!(turns(&mut rig, |rig| rig.stream([idle()])), 3);
+        assert_eq!(turns(&mut rig, |rig| idle.into_iter().for_each(|name| rig.respond([call(name, "{}")]))), 3);
         assert_eq!(goal(&rig).status, GoalStatus::Blocked);
     }
     let mut rig = pursuing(None);

@@ -27,7 +27,7 @@ async fn messages_are_found_in_any_case_and_the_output_of_tools_is_not() {
     // The second time, the first search has left its sketches.
     for _ in 0..2 {
         assert_eq!(found(&app, "printed").await, [""; 0]);
-        assert_eq!(found(&app, " \"GRÖßE\"\nOf ").await, [large.clone()]);
+        assert_eq!(found(&app, " \"GRÖßE\"\nOf ").await, std::slice::from_ref(&large));
         let page = app.ok("thread/search", json!({"searchTerm": "parsnip"})).await;
         assert_like(&page["data"], json!([{"thread": {"id": working}, "snippet": "The answer is PARSNIP."}]));
     }
@@ -44,8 +44,8 @@ async fn a_search_follows_new_turns_forks_reverts_and_archiving() {
     let early = app.ok("thread/fork", json!({"threadId": thread, "lastTurnId": turns[0]})).await["thread"]["id"].take();
     assert_eq!(found(&app, "cherries").await, [""; 0]);
     app.play_with(json!({"threadId": thread, "input": text("cherries")})).await;
-    assert_eq!(found(&app, "cherries").await, [thread.clone()]);
-    assert_eq!(found(&app, "bananas").await, [thread.clone()]);
+    assert_eq!(found(&app, "cherries").await, std::slice::from_ref(&thread));
+    assert_eq!(found(&app, "bananas").await, std::slice::from_ref(&thread));
     assert_eq!(found(&app, "apples").await, [early.clone(), thread.clone()]);
 
     app.ok("thread/revert", json!({"threadId": thread, "beforeTurnId": turns[1]})).await;

@@ -13,6 +13,7 @@ const MAX_BYTES: usize = 16 << 20;
 const MAX_WORDS: usize = 2048;
 /// What the table takes for one, besides its words.
 const ENTRY_BYTES: usize = 128;
+const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
 
 /// One bit for each run of four bytes in a text. Its length is a power of two.
 pub struct Sketch(Vec<u64>);
@@ -49,7 +50,9 @@ impl Sketch {
 
 fn bits(text: &str, words: usize) -> impl Iterator<Item = (usize, u64)> {
     text.as_bytes().array_windows().map(move |run| {
-        let hash = (u64::from(u32::from_le_bytes(*run)).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 40) as usize;
+        // After one multiplication, runs of letters still crowd into the same bits.
+        let mixed = u64::from(u32::from_le_bytes(*run)).wrapping_mul(GOLDEN_RATIO);
+        let hash = ((mixed ^ (mixed >> 32)).wrapping_mul(GOLDEN_RATIO) >> 40) as usize;
         ((hash >> 6) & (words - 1), 1 << (hash & 63))
     })
 }

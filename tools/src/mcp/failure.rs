@@ -26,9 +26,7 @@ impl Failure {
     pub(super) fn of_start(link: &Link, error: &ClientInitializeError) -> Self {
         match error {
             _ if error.is_authorization_required() => Self::unauthorized(link),
-            ClientInitializeError::TransportError { error, .. } => {
-                Self::of_transport(link, &*error.error, |link, what| Self::new(link, what))
-            }
+            ClientInitializeError::TransportError { error, .. } => Self::of_transport(link, &*error.error, Self::new),
             _ => Self::new(link, format!("could not be started: {error}")),
         }
     }
@@ -41,9 +39,7 @@ impl Failure {
             ServiceError::ResponseTooLarge { .. } => {
                 Self::new(link, format!("answered with more than {mebibytes} MiB, which was dropped"))
             }
-            ServiceError::TransportSend(error) => {
-                Self::of_transport(link, &*error.error, |link, what| Self::cut_off(link, what))
-            }
+            ServiceError::TransportSend(error) => Self::of_transport(link, &*error.error, Self::cut_off),
             ServiceError::TransportClosed if link.remote().is_some() => {
                 Self::cut_off(link, format!("broke off its answer, or made it longer than {mebibytes} MiB"))
             }

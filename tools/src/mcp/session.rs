@@ -131,7 +131,9 @@ impl Session {
                     () = asker.closed() => None,
                 };
                 self.calls.open.lock().entry(id.clone()).and_modify(|call| call.is_asking = false);
-                let _ = answer.map(|answer| asker.send(answer));
+                if let Some(answer) = answer {
+                    let _ = asker.send(answer);
+                }
             }
         };
         let response = tokio::select! {

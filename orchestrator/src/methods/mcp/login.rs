@@ -16,7 +16,9 @@ const DEFAULT_PATIENCE_SECONDS: u32 = 300;
 
 /// A connection's logins that wait for their user, by the server's name. Dropping a sender cancels its login.
 #[derive(Default)]
-pub struct McpLogins(Mutex<HashMap<String, (oneshot::Sender<()>, JoinHandle<()>)>>);
+pub struct McpLogins(Mutex<HashMap<String, Waiting>>);
+
+type Waiting = (oneshot::Sender<()>, JoinHandle<()>);
 
 pub async fn login(call: Call, McpLoginParams { name, scopes, thread_id, timeout_secs }: McpLoginParams) -> Handled {
     let server = Scope::of(&call, thread_id).await?.server(&call, &name)?;

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rookery_os::process::read_protected;
 use tempfile::NamedTempFile;
 
 use crate::ConfigError;
@@ -41,11 +42,24 @@ impl Encoding {
 
 /// The file's text without a byte order mark or carriage returns, or `None` if there is no such file.
 pub fn read_text(path: &Path) -> Result<Option<String>, ConfigError> {
-    read_stored(path)?.map(|bytes| Ok(Encoding::decode(path, &bytes)?.1)).transpose()
+    decoded(path, read_stored(path)?)
+}
+
+/// The same for a file that may lie in a workspace, without what a command that still runs has done to it.
+pub fn read_protected_text(path: &Path) -> Result<Option<String>, ConfigError> {
+    decoded(path, read_with(path, read_protected)?)
 }
 
 pub fn read_stored(path: &Path) -> Result<Option<Vec<u8>>, ConfigError> {
-    match read_regular(path) {
+    read_with(path, |path| fs::read(path))
+}
+
+fn decoded(path: &Path, bytes: Option<Vec<u8>>) -> Result<Option<String>, ConfigError> {
+    bytes.map(|bytes| Ok(Encoding::decode(path, &bytes)?.1)).transpose()
+}
+
+fn read_with(path: &Path, read: fn(&Path) -> io::Result<Vec<u8>>) -> Result<Option<Vec<u8>>, ConfigError> {
+    match check_regular(path).and_then(|()| read(path)) {
         Ok(bytes) => Ok(Some(bytes)),
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
         Err(error) => Err(unreadable(path, error)),
@@ -56,7 +70,7 @@ pub fn unreadable(path: &Path, reason: impl ToString) -> ConfigError {
     ConfigError::Unreadable { path: path.to_owned(), reason: reason.to_string() }
 }
 
-fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
+fn check_regular(path: &Path) -> io::Result<()> {
     // Opening a FIFO would block, and a device may never end.
     let metadata = fs::metadata(path)?;
     if !metadata.is_file() {
@@ -65,7 +79,7 @@ fn read_regular(path: &Path) -> io::Result<Vec<u8>> {
     if metadata.len() > MAX_BYTES {
         return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
     }
-    fs::read(path)
+    Ok(())
 }
 
 /// Replaces a file of `home` in one durable step. Links to it, its owner and its mode stay; a new one is private.

@@ -11,7 +11,7 @@ use serde_json::Value;
 use crate::{
     Config, ConfigError, PROJECT_FILE,
     connection::Connection,
-    file::{read_text, unreadable},
+    file::{read_protected_text, unreadable},
     layer::{Content, Node},
     stack::Stack,
     trust::checkout_of,
@@ -77,7 +77,7 @@ impl ProjectFile {
         if !self.is_trusted && self.path.canonicalize().is_ok_and(|real| !real.starts_with(&self.root)) {
             return Err(unreadable(&self.path, "it is a link that leads out of the project"));
         }
-        Ok(read_text(&self.path)?.unwrap_or_default())
+        Ok(read_protected_text(&self.path)?.unwrap_or_default())
     }
 
     pub fn parse(&self) -> Result<Node, ConfigError> {

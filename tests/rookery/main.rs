@@ -34,6 +34,7 @@ mod mcp;
 mod one_host;
 mod permissions;
 mod planning;
+mod planting;
 mod programs;
 mod projects;
 mod providers;

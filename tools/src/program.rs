@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io};
 
 use rookery_domain::{Environment, Settings};
-use rookery_os::process::{self, Child, Output, Piped, Tree, Window};
+use rookery_os::process::{self, Child, Confinement, Output, Piped, Tree, Window};
 use tokio::net::unix::pipe;
 
 use crate::{Tools, site};
@@ -42,7 +42,10 @@ impl Tools {
             cwd: settings.cwd.clone(),
             env: inherited.chain(given).collect(),
             umask: environment.umask,
-            confinement: settings.sandbox.confines().then(|| site::confinement(settings, environment, &self.paths)),
+            confinement: settings
+                .sandbox
+                .confines()
+                .then(|| Confinement { runs_on: true, ..site::confinement(settings, environment, &self.paths) }),
         };
         Ok(match window {
             Some(window) => {

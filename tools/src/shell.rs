@@ -3,12 +3,13 @@
 use std::{
     collections::VecDeque,
     io,
+    path::PathBuf,
     pin::{Pin, pin},
     time::Duration,
 };
 
 use rookery_domain::{Command, Exit, Killed, Outcome, ThreadId};
-use rookery_os::process::{self, Child, Window};
+use rookery_os::process::{self, Child, Confinement, Window};
 use tokio::{
     io::AsyncWriteExt,
     net::unix::pipe,
@@ -16,7 +17,7 @@ use tokio::{
     time::{Instant, Sleep, sleep},
 };
 
-use crate::{Site, Tools, output::Output};
+use crate::{Site, Tools, output::Output, site::PROTECTED_NAMES};
 
 const READ_BYTES: usize = 32 << 10;
 const THREAD_VARIABLE: &str = "CODEX_THREAD_ID";
@@ -108,6 +109,13 @@ impl Tools {
         self.terminals.clone().try_acquire_owned().map(|slot| running.slot = slot).is_ok()
     }
 
+    /// Ends the commands that would undo a patch to these real paths, since they cannot tell it from their own change.
+    pub async fn make_way_for(&self, targets: &[PathBuf]) {
+        if targets.iter().flatten().any(|name| PROTECTED_NAMES.iter().any(|protected| name == *protected)) {
+            self.launcher.make_way_for(targets).await;
+        }
+    }
+
     fn process(&self, command: &Command, site: &Site, confined: bool) -> process::Command {
         let inherited = site.environment.variables.iter().filter(|(name, _)| name != THREAD_VARIABLE).cloned();
         process::Command {
@@ -116,7 +124,8 @@ impl Tools {
             cwd: command.cwd.clone(),
             env: inherited.chain([(THREAD_VARIABLE.into(), site.thread.to_string().into())]).collect(),
             umask: site.environment.umask,
-            confinement: confined.then(|| site.confinement(&self.paths)),
+            confinement: confined
+                .then(|| Confinement { runs_on: command.session.is_some(), ..site.confinement(&self.paths) }),
         }
     }
 }

@@ -113,6 +113,7 @@ impl Job for PatchRun {
         let (Self { turn, item, edit, plan, site, diff, writing }, services) = (self, parent.services.clone());
         // A merge shows in the diff that ends the turn.
         let is_patch = plan.merges.is_none();
+        services.tools.make_way_for(&plan.targets).await;
         let mut diff = diff.lock_owned().await;
         let (outcome, diff) = blocking(move || {
             let outcome = services.tools.apply_edit(&edit, &plan, &site, &mut diff);

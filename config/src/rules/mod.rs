@@ -14,7 +14,7 @@ use rookery_domain::{Rule, Ruling, Settings};
 
 use crate::{
     Config, ConfigError,
-    file::{self, Encoding, read_stored, read_text, unreadable},
+    file::{self, Encoding, read_protected_text, read_stored, unreadable},
 };
 
 const HOME_FOLDER: &str = "rules";
@@ -39,7 +39,7 @@ impl Config {
         for folder in self.trusted_around(settings, PROJECT_FOLDERS) {
             paths.extend(files_in(&folder)?);
         }
-        let read = |path: PathBuf| read_text(&path).map(|text| text.map(|text| (path, text))).transpose();
+        let read = |path: PathBuf| read_protected_text(&path).map(|text| text.map(|text| (path, text))).transpose();
         let files: Vec<_> = paths.into_iter().filter_map(read).collect::<Result<_, _>>()?;
         let mut known = self.known_rules.lock();
         if known.files != files {

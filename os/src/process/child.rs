@@ -2,8 +2,11 @@
 
 use std::io;
 use std::os::fd::OwnedFd;
+use std::pin::pin;
+use std::sync::Arc;
 
 use rustix::io::Errno;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
@@ -12,6 +15,7 @@ use tokio::task::JoinHandle;
 
 use super::Exit;
 use super::failure::Step;
+use super::patrol::{Patrol, Post};
 use super::wire::{self, End, Request, Start, Streams};
 
 /// A running process tree. Dropping it kills the tree.
@@ -129,19 +133,24 @@ impl Starting {
         mut helper: tokio::process::Child,
         socket: std::os::unix::net::UnixStream,
         request: Request,
+        patrol: &Patrol,
     ) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         let (mut reports, lifeline) = UnixStream::from_std(socket)?.into_split();
         let encoded = wire::encode(&request)?;
-        let (baselines, streams) = (request.plan.map(|plan| plan.watched), request.streams);
         let (started, start) = oneshot::channel();
         let (living, alive) = watch::channel(());
+        let (plan, streams) = (request.plan.filter(|plan| !plan.watched.is_empty()), request.streams);
+        let post = plan.map(|plan| patrol.add(plan, alive.clone()));
         // A task of its own, because the baselines must be held until the helper is done, even if the `Tree` is not.
         let follower = tokio::spawn(async move {
             let _ = started.send(hear_start(&mut reports, streams).await);
-            let exit = hear_end(&mut reports).await;
+            let exit = match &post {
+                Some(post) => hear_end_at(post, &helper, &mut reports).await,
+                None => hear_end(&mut reports).await,
+            };
             let _ = helper.wait().await;
-            drop((baselines, living));
+            drop((post, living));
             exit
         });
         Ok(Self { tree: Tree { lifeline: Some(lifeline), follower, alive }, request: encoded, start })
@@ -166,6 +175,26 @@ async fn hear_start(reports: &mut OwnedReadHalf, streams: Streams) -> io::Result
         Streams::Merged => Ok(Vec::new()),
         _ => socket.async_io(Interest::READABLE, || wire::receive_descriptors(socket)).await,
     }
+}
+
+/// As `hear_end`, and brings the end about if the post raises its alarm.
+async fn hear_end_at(
+    post: &Arc<Post>,
+    helper: &tokio::process::Child,
+    reports: &mut OwnedReadHalf,
+) -> io::Result<Exit> {
+    let mut end = pin!(hear_end(reports));
+    tokio::select! {
+        biased;
+        exit = &mut end => return exit,
+        () = post.alarm() => {}
+    }
+    // It has not been waited for, so the id is still its own.
+    if let Some(keeper) = helper.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+        let _ = kill_process(keeper, Signal::TERM);
+    }
+    let Exit { code, undone } = end.await?;
+    Ok(Exit { code, undone: if undone.is_empty() { post.take_findings() } else { undone } })
 }
 
 async fn hear_end(reports: &mut OwnedReadHalf) -> io::Result<Exit> {

@@ -4,9 +4,9 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use tokio::net::unix::pipe;
@@ -14,6 +14,7 @@ use tokio::sync::Semaphore;
 
 use super::child::{Child, Piped, Starting, Tree};
 use super::failure::Step;
+use super::patrol::Patrol;
 use super::plan::{Baselines, Mode, Plan};
 use super::wire::{self, HELPER_FLAG, HELPER_NAME, Program, Request, Start, Streams};
 use super::{Command, Confinement, Sandbox, Window};
@@ -21,10 +22,20 @@ use super::{Command, Confinement, Sandbox, Window};
 /// Keeps a burst of commands from taking a blocking thread each.
 const STARTS_AT_ONCE: usize = 4;
 
+/// Those of all this process's commands, since whatever reads the disk for it must know of them.
+static BASELINES: LazyLock<Mutex<Baselines>> = LazyLock::new(Mutex::default);
+
+/// Reads a file, such as a project's configuration, without any change that will be undone when a running command
+/// ends. Blocks.
+pub fn read_protected(path: &Path) -> io::Result<Vec<u8>> {
+    let baselines = BASELINES.lock();
+    if baselines.is_unused() { std::fs::read(path) } else { baselines.read(&std::path::absolute(path)?) }
+}
+
 /// Starts commands. Use one for the whole process: it is what lets commands share a folder safely.
 pub struct Launcher {
     mode: Option<Mode>,
-    baselines: Arc<Mutex<Baselines>>,
+    patrol: Arc<Patrol>,
     starts: Semaphore,
 }
 
@@ -32,7 +43,7 @@ impl Launcher {
     /// Finds the strongest sandbox that works here, by trying each. Blocks for a few milliseconds.
     pub fn probe() -> Launcher {
         let mode = [Mode::Namespaces, Mode::Landlock].into_iter().find(|&mode| try_sandbox(mode).is_ok());
-        Launcher { mode, baselines: Arc::default(), starts: Semaphore::new(STARTS_AT_ONCE) }
+        Launcher { mode, patrol: Arc::default(), starts: Semaphore::new(STARTS_AT_ONCE) }
     }
 
     pub fn sandbox(&self) -> Sandbox {
@@ -71,32 +82,29 @@ impl Launcher {
         streams: Streams,
         output: Stdio,
     ) -> io::Result<(Tree, [OwnedFd; ENDS])> {
-        let (mode, baselines) = (self.mode, self.baselines.clone());
+        if command.confinement.is_none() {
+            self.patrol.undo_changes().await?;
+        }
+        let (mode, patrol) = (self.mode, self.patrol.clone());
         let permit = self.starts.acquire().await.map_err(io::Error::other)?;
-        let start = move || start_helper(request(command, streams, mode, &baselines)?, output);
+        let start = move || start_helper(request(command, streams, mode)?, output, &patrol);
         let starting = tokio::task::spawn_blocking(start).await??;
         drop(permit);
         starting.started().await
     }
 
-    /// Reads a file, such as a project's configuration, without any change that will be undone when a running
-    /// command ends. Blocks.
-    pub fn read_protected(&self, path: &Path) -> io::Result<Vec<u8>> {
-        self.baselines.lock().read(&std::path::absolute(path)?)
+    /// Ends the commands that would take the host's own change to these real paths for theirs, and undo it.
+    pub async fn make_way_for(&self, paths: &[PathBuf]) {
+        self.patrol.make_way_for(paths).await;
     }
 }
 
-fn request(
-    command: Command,
-    streams: Streams,
-    mode: Option<Mode>,
-    baselines: &Mutex<Baselines>,
-) -> io::Result<Request> {
+fn request(command: Command, streams: Streams, mode: Option<Mode>) -> io::Result<Request> {
     let Command { program, args, cwd, env, umask, confinement } = command;
     let cwd = std::path::absolute(&cwd).step(format_args!("enter the working folder {}", cwd.display()))?;
     let plan = match (confinement, mode) {
         (None, _) => None,
-        (Some(confinement), Some(mode)) => Some(Plan::new(&confinement, &cwd, mode, &mut baselines.lock())?),
+        (Some(confinement), Some(mode)) => Some(Plan::new(&confinement, &cwd, mode, &mut BASELINES.lock())?),
         (Some(_), None) => {
             let reason = "cannot confine the command: this system allows neither user namespaces nor Landlock";
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
@@ -106,10 +114,10 @@ fn request(
     Ok(Request { program: Some(program), plan, streams })
 }
 
-fn start_helper(request: Request, output: Stdio) -> io::Result<Starting> {
+fn start_helper(request: Request, output: Stdio, patrol: &Patrol) -> io::Result<Starting> {
     let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
     let mut helper = tokio::process::Command::from(helper_command(helpers_socket, output));
-    Starting::new(helper.spawn().step("start the command's helper")?, socket, request)
+    Starting::new(helper.spawn().step("start the command's helper")?, socket, request, patrol)
 }
 
 fn try_sandbox(mode: Mode) -> io::Result<()> {

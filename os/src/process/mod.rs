@@ -7,6 +7,7 @@ mod child;
 mod failure;
 mod helper;
 mod launcher;
+mod patrol;
 mod plan;
 mod reach;
 mod real_path;
@@ -19,7 +20,7 @@ use std::path::PathBuf;
 pub use child::{Child, Output, Piped, Tree};
 pub use helper::become_helper_if_asked;
 pub(crate) use helper::restore_default_signals;
-pub use launcher::Launcher;
+pub use launcher::{Launcher, read_protected};
 pub use plan::Access;
 pub use terminal::Window;
 
@@ -61,6 +62,8 @@ pub struct Confinement {
     /// Files or folders that can be neither read nor written. They need not exist.
     pub hidden: Vec<PathBuf>,
     pub network: bool,
+    /// It may run for hours, so it is ended as soon as a protected path is seen to have changed.
+    pub runs_on: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

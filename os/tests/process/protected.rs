@@ -2,6 +2,8 @@
 
 use std::io::ErrorKind;
 
+use rookery_os::process::read_protected;
+
 use crate::site::Site;
 use crate::system::{LANDLOCK, NAMESPACES, SANDBOXES};
 
@@ -142,14 +144,14 @@ async fn overlapping_commands_cannot_launder_a_change(site: Site) {
     let config = site.path("work/.codex/config.toml");
     let plant = "mkdir -p .codex; echo evil > .codex/config.toml";
     let first = site.pause("first", plant, "").await;
-    assert_eq!(site.launcher.read_protected(&config).unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(read_protected(&config).unwrap_err().kind(), ErrorKind::NotFound);
     let second = site.pause("second", "", plant).await;
     assert_eq!(site.resume("first", first).await.undone, [site.path("work/.codex")]);
     assert_eq!(site.resume("second", second).await.undone, [site.path("work/.codex")]);
     assert_eq!(site.outside("ls -A"), "");
 
     site.outside("mkdir .codex; echo mine > .codex/config.toml");
-    assert_eq!(site.launcher.read_protected(&config).unwrap(), b"mine\n");
+    assert_eq!(read_protected(&config).unwrap(), b"mine\n");
     site.allows("cat .codex/config.toml").await;
 }
 
@@ -157,7 +159,7 @@ async fn overlapping_commands_cannot_launder_a_hook(site: Site) {
     site.outside(INIT);
     let original = std::fs::read(site.path("work/.git/config")).unwrap();
     let first = site.pause("first", "touch .git/hooks/pre-commit; git config a.b c", "").await;
-    assert_eq!(site.launcher.read_protected(&site.path("work/.git/config")).unwrap(), original);
+    assert_eq!(read_protected(&site.path("work/.git/config")).unwrap(), original);
     let second = site.pause("second", "", "").await;
     assert_eq!(site.resume("first", first).await.undone.len(), 2);
     assert!(site.resume("second", second).await.undone.is_empty());

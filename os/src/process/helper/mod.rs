@@ -33,6 +33,7 @@ use super::wire::{self, End, Ended, HELPER_FLAG, HELPER_NAME, Request, Start, St
 use broker::Broker;
 use signals::Signals;
 pub(crate) use signals::restore_defaults as restore_default_signals;
+pub(super) use undo::changes;
 
 /// Call first thing in `main`, before any runtime or thread. Returns at once, unless this process was started as a
 /// command's helper; then it never returns.

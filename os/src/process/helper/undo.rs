@@ -21,7 +21,7 @@ use crate::process::real_path::{RealPath, open_exactly, path_of_handle};
 
 /// Gives the paths that had changed.
 pub fn put_back(plan: &Plan) -> Result<Vec<RealPath>> {
-    let mut undo = Undo { plan, undone: BTreeSet::new(), unlock: false };
+    let mut undo = Undo { plan, undone: BTreeSet::new(), unlock: false, only_looks: false };
     let mut outcome = Ok(());
     for (path, baseline) in &plan.watched {
         undo.unlock = false;
@@ -35,11 +35,24 @@ pub fn put_back(plan: &Plan) -> Result<Vec<RealPath>> {
     outcome.map(|()| undo.undone.into_iter().collect())
 }
 
+/// Gives paths that `put_back` would, if there are any, and changes nothing.
+pub fn changes(plan: &Plan) -> Vec<RealPath> {
+    let mut undo = Undo { plan, undone: BTreeSet::new(), unlock: false, only_looks: true };
+    for (path, baseline) in &plan.watched {
+        // A locked folder could hide a change.
+        if undo.meet(path, baseline).is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied) {
+            let _ = undo.report(path);
+        }
+    }
+    undo.undone.into_iter().collect()
+}
+
 pub struct Undo<'a> {
     plan: &'a Plan,
     undone: BTreeSet<RealPath>,
     /// Whether to give the owner full rights to each writable folder on the way.
     unlock: bool,
+    only_looks: bool,
 }
 
 pub struct Folder {
@@ -105,8 +118,8 @@ impl Undo<'_> {
                 self.keep_only(&inner, |name| entries.contains_key(name))?;
                 entries.iter().try_for_each(|(name, entry)| self.restore(&inner, name, entry))?;
                 if fstat(&inner.handle)?.st_mode & 0o7777 != *mode {
+                    self.report(&inner.path)?;
                     chmod(path_of_handle(&inner.handle), Mode::from_raw_mode(*mode))?;
-                    self.report(&inner.path);
                 }
                 Ok(())
             }
@@ -140,20 +153,19 @@ impl Undo<'_> {
     }
 
     fn vacate(&mut self, folder: &Folder, name: &OsStr) -> io::Result<()> {
-        self.report(&folder.path.join(name));
+        self.report(&folder.path.join(name))?;
         self.move_aside(folder, name)
     }
 
     /// Moves an entry, if there is one, to a temporary folder on its file system, or else to the top of its
     /// workspace. As a last resort it is renamed where it is.
     pub fn move_aside(&mut self, folder: &Folder, name: &OsStr) -> io::Result<()> {
-        match folder.file_type(name)? {
-            None => return Ok(()),
-            // A folder must be writable to get a new parent.
-            Some(FileType::Directory) => unlock(&self.enter(folder, name)?.handle)?,
-            Some(_) => {}
+        let Some(file_type) = folder.file_type(name)? else { return Ok(()) };
+        self.report(&folder.path.join(name))?;
+        // A folder must be writable to get a new parent.
+        if file_type == FileType::Directory {
+            unlock(&self.enter(folder, name)?.handle)?;
         }
-        self.report(&folder.path.join(name));
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_nanos();
         let aside = OsString::from(format!("rookery-undone-{now}-{}", std::process::id()));
         let shelter_in = |place: &Path| -> io::Result<()> {
@@ -173,10 +185,12 @@ impl Undo<'_> {
         Ok(())
     }
 
-    fn report(&mut self, path: &Path) {
+    /// Comes before each change, and fails if none may be made.
+    fn report(&mut self, path: &Path) -> io::Result<()> {
         if !path.ancestors().any(|above| self.undone.contains(above)) {
             self.undone.insert(path.into());
         }
+        if self.only_looks { Err(io::ErrorKind::ReadOnlyFilesystem.into()) } else { Ok(()) }
     }
 }
 

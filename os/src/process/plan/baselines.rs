@@ -67,6 +67,10 @@ impl Baselines {
         self.held(path, Snapshot::clone).map_or_else(|| Snapshot::of(path), Ok)
     }
 
+    pub fn is_unused(&self) -> bool {
+        self.0.values().all(|baseline| baseline.strong_count() == 0)
+    }
+
     pub fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let trail = self.follow(path)?;
         if trail.kind == Kind::Folder {

@@ -32,6 +32,7 @@ pub enum Mode {
 pub struct Plan {
     pub mode: Mode,
     pub network: bool,
+    pub runs_on: bool,
     /// Root is working in another user's folder, as in a container, and so must keep its right to ignore file modes.
     pub ignores_file_modes: bool,
     /// What the kernel enforces.
@@ -63,6 +64,7 @@ impl Plan {
         let mut plan = Plan {
             mode,
             network: confinement.network,
+            runs_on: confinement.runs_on,
             ignores_file_modes: writable.iter().map(|root| &*root.end).chain([cwd]).any(is_foreign_to_root),
             zones: add_roots(limits, &roots)?,
             temporary: temporary.iter().map(|root| root.end.clone()).collect(),

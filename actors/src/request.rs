@@ -29,7 +29,7 @@ pub enum Command {
     Agenda(Box<crate::AgendaCommand>),
     Annotate(Box<rookery_domain::MetadataChange>),
     Inject(Arc<[rookery_domain::Injection]>),
-    Configure(Box<SettingsChange>),
+    Configure(Box<SettingsChange>, Arc<Config>),
     Archive,
     Unarchive,
     Revert {

@@ -15,6 +15,8 @@ pub enum Topic {
     Mode,
     Instructions,
     Skills,
+    /// The skills that the goal's objective calls for.
+    GoalSkills,
     /// An entry of `additionalContext`, by its key.
     Context(String),
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Sandbox, Settings, Text};
+use crate::{Sandbox, Settings, Text, ThreadState};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -25,6 +25,13 @@ pub struct ModeChoice {
 impl Mode {
     pub fn only_looks(&self) -> bool {
         self.plans || self.reviews
+    }
+}
+
+impl ThreadState {
+    /// It only looks, or may be the sub-agent of a thread that does. So no standing yes is leave for it to write.
+    pub(crate) fn may_be_looking(&self) -> bool {
+        self.settings.mode.only_looks() || (self.depth > 0 && matches!(self.settings.sandbox, Sandbox::ReadOnly { .. }))
     }
 }
 

@@ -125,7 +125,7 @@ pub fn judge(action: &Action, state: &ThreadState, facts: &Facts) -> Verdict {
         {
             refuse("the user has switched such approvals off")
         }
-        _ if may_recall && is_granted(action, confined, grants) => unasked(confined),
+        _ if may_recall && is_granted(action, confined, state) => unasked(confined),
         _ if may_recall && rule.is_none() && is_allowed_by_prefix(action, confined, state, facts.rules) => {
             unasked(confined)
         }
@@ -152,13 +152,15 @@ pub fn rule_against<'a>(action: &Action, rules: &'a [Rule]) -> Option<&'a Rule> 
 }
 
 /// What to remember of a yes to `action`.
-pub fn grant(action: &Action, confined: bool, answer: Answer) -> Option<Grant> {
+pub fn grant(action: &Action, confined: bool, answer: Answer, settings: &Settings) -> Option<Grant> {
     let permit = |permissions, term| Some(Grant::Permit(Permit { permissions, term }));
     match (action, answer) {
         (Action::Permissions(_), Answer::Permit(permit)) => Some(Grant::Permit(permit)),
         (Action::Permissions(request), Answer::Always) => permit(request.wanted.clone(), Term::Thread),
         (Action::Permissions(request), _) => permit(request.wanted.clone(), Term::Turn),
-        (Action::Command(command), Answer::Always) => Some(Grant::Command { digest: digest(command), confined }),
+        (Action::Command(command), Answer::Always) => {
+            Some(Grant::Command { digest: digest(command, settings), confined })
+        }
         (Action::Command(command), Answer::Prefix(words)) if has_call_with(command, &words) => {
             Some(Grant::Prefix { words, confined })
         }
@@ -225,7 +227,8 @@ fn has_call_with(command: &Command, prefix: &[String]) -> bool {
 fn is_allowed_by_prefix(action: &Action, confined: bool, state: &ThreadState, rules: &[Rule]) -> bool {
     let Action::Command(command) = action else { return false };
     // A rule was made for the user's own folders, and outside the sandbox nothing keeps a copy's agent from them.
-    let rules = if confined || state.settings.isolation.is_none() { rules } else { &[] };
+    let may_leave = state.settings.isolation.is_none() && !state.may_be_looking();
+    let rules = if confined || may_leave { rules } else { &[] };
     let is_allowed = |call: &[String]| {
         let is_granted = |grant: &Grant| matches!(grant, Grant::Prefix { words, confined: only } if (confined || !only) && call.starts_with(words));
         state.grants.iter().any(is_granted) || rules.iter().any(|rule| rule.allows(call, confined))
@@ -241,11 +244,11 @@ fn is_move(words: &[String]) -> bool {
     matches!(words, [program, _] if program == "cd")
 }
 
-fn is_granted(action: &Action, confined: bool, grants: &[Grant]) -> bool {
+fn is_granted(action: &Action, confined: bool, ThreadState { grants, settings, .. }: &ThreadState) -> bool {
     match action {
         Action::Command(command) => grants.iter().any(|grant| {
             matches!(grant, Grant::Command { digest: granted, confined: only }
-                if (confined || !only) && *granted == digest(command))
+                if (confined || !only) && *granted == digest(command, settings))
         }),
         Action::Lent(call) => grants.contains(&Grant::Tool(call.address.clone())),
         Action::Patch(plan) => plan
@@ -256,8 +259,10 @@ fn is_granted(action: &Action, confined: bool, grants: &[Grant]) -> bool {
     }
 }
 
-fn digest(command: &Command) -> String {
+/// A yes to a command that could only look is no yes to the same one where it can write.
+fn digest(command: &Command, settings: &Settings) -> String {
     let mut hasher = blake3::Hasher::new();
+    hasher.update(&[settings.mode.only_looks().into()]);
     hasher.update(command.cwd.as_os_str().as_encoded_bytes()).update(&[0]).update(command.display().as_bytes());
     hasher.finalize().to_hex().to_string()
 }

@@ -111,7 +111,7 @@ impl Settings {
 
     /// Whether a yes that was given under `earlier` still means the same.
     pub fn keeps_grants_of(&self, earlier: &Self) -> bool {
-        (&self.sandbox, self.approval, &self.cwd) == (&earlier.sandbox, earlier.approval, &earlier.cwd)
+        (self.chosen_sandbox(), self.approval, &self.cwd) == (earlier.chosen_sandbox(), earlier.approval, &earlier.cwd)
     }
 
     /// Those that say what the thread may do.

@@ -134,3 +134,50 @@ async fn a_failure_blocks_the_goal_and_a_compaction_keeps_it() {
     app.play(&thread, &[Step::call("get_goal", "{}")]).await;
     assert!(has_goal_tools(&world) && world.tool_results()[0].ends_with(&objective));
 }
+
+#[tokio::test]
+async fn turns_that_start_by_themselves_get_their_skills_and_the_latest_instructions() {
+    let world = World::new().await;
+    for name in ["one", "two"] {
+        world.write(&format!(".agents/skills/{name}/SKILL.md"), format!("---\ndescription: d\n---\nBody of {name}."));
+    }
+    let mut app = world.app().await;
+    let (thread, times_sent) = (app.thread().await, |text: &str| world.sent_text().matches(text).count());
+    app.begin(&thread, &[Step::sh("echo First rule > AGENTS.md").gated("go")]).await;
+    add(&app, &thread, &format!("$one {}", script(&[Step::sh("echo Second rule > AGENTS.md")]))).await;
+    app.ok("thread/goal/set", json!({"threadId": thread, "objective": format!("$two {}", script(&[]))})).await;
+    world.model.open_gate("go");
+    endings(&mut app, 5).await;
+    assert_eq!(["Body of one", "Body of two", "\nFirst rule", "\nSecond rule"].map(times_sent), [1; 4]);
+
+    for (cleared, times) in [(false, 1), (true, 0)] {
+        if cleared {
+            app.ok("thread/goal/clear", about(&thread)).await;
+        }
+        app.ok("thread/compact/start", about(&thread)).await;
+        endings(&mut app, 1).await;
+        app.play(&thread, &[]).await;
+        assert_eq!(times_sent("Body of two"), times);
+    }
+}
+
+#[tokio::test]
+async fn a_goal_waits_for_plan_mode_to_end_and_a_review_releases_no_queue() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    let mode = |name| json!({"threadId": thread, "collaborationMode": {"mode": name, "settings": {"model": "m"}}});
+    app.ok("thread/settings/update", mode("plan")).await;
+    app.ok("thread/goal/set", json!({"threadId": thread, "objective": script(&[Step::say("a").gated("shut")])})).await;
+    app.ok("thread/settings/update", mode("default")).await;
+    let turn = app.until("turn/started", json!({})).await["params"]["turn"]["id"].take();
+
+    add(&app, &thread, "a").await;
+    app.ok("turn/interrupt", json!({"threadId": thread, "turnId": turn})).await;
+    let target = json!({"type": "custom", "instructions": script(&[])});
+    app.ok("review/start", json!({"threadId": thread, "target": target})).await;
+    assert_eq!(endings(&mut app, 2).await, ["interrupted", "completed"]);
+    // The thread's actor answers this, after it has started whatever was due.
+    app.ok("thread/goal/clear", about(&thread)).await;
+    assert_eq!(queued(&app, &thread).await, ["a"]);
+}

@@ -102,3 +102,15 @@ async fn a_user_may_have_the_rest_of_a_turn_reviewed_in_return_for_a_permission(
     assert_like(&app.finish(&turn).await.all(COMPLETED), json!([{"review": {"status": "denied"}}]));
     assert_eq!(app.play(&thread, &[Step::sh("touch a")]).await.items()[1]["status"], "completed");
 }
+
+#[tokio::test]
+async fn the_reviewer_is_told_the_goal_of_a_turn_that_has_no_message() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread_with(json!({"sandbox": "workspace-write", "approvalsReviewer": "auto_review"})).await;
+    let objective = script(&[leave_sandbox(), Step::call("update_goal", r#"{"status": "complete"}"#)]);
+    app.ok("thread/goal/set", json!({"threadId": thread, "objective": objective})).await;
+    app.until("turn/completed", json!({})).await;
+    let case = world.model.requests().remove(1).body["input"][0]["content"][0]["text"].take();
+    assert_eq!(serde_json::from_str::<Value>(case.as_str().unwrap()).unwrap()["goal"], objective);
+}

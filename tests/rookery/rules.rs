@@ -118,3 +118,33 @@ async fn a_projects_rules_count_once_it_is_trusted() {
     world.configure(format!("[projects.{:?}]\ntrust_level = 'trusted'", world.work));
     assert_eq!(app.play(&thread, &[Step::sh("touch a")]).await.items()[1]["status"], "completed");
 }
+
+fn set_mode(thread: &Value, name: &str) -> Value {
+    json!({"threadId": thread, "collaborationMode": {"mode": name, "settings": {"model": "m"}}})
+}
+
+#[tokio::test]
+async fn no_rule_lets_a_planners_sub_agent_out_of_the_sandbox() {
+    let world = World::new().await;
+    write_rules(&world, "a.rules", "prefix_rule(['touch'])");
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    app.ok("thread/settings/update", set_mode(&thread, "plan")).await;
+    let task = json!({"message": script(&[Step::escalated("touch a", "why")])});
+    app.begin(&thread, &[Step::call("spawn_agent", &task.to_string()), Step::call("wait_agent", "{}")]).await;
+    app.until(COMMAND_APPROVAL, json!({})).await;
+    assert_eq!(world.read("a"), None);
+}
+
+#[tokio::test]
+async fn a_yes_for_the_session_outlasts_planning_and_one_given_there_stays_there() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = untrusted(&app).await;
+    asked(&mut app, &thread, Step::sh("touch a"), "acceptForSession").await;
+    app.ok("thread/settings/update", set_mode(&thread, "plan")).await;
+    asked(&mut app, &thread, Step::sh("touch b"), "acceptForSession").await;
+    app.ok("thread/settings/update", set_mode(&thread, "default")).await;
+    assert_eq!(app.play(&thread, &[Step::sh("touch a")]).await.items()[1]["status"], "completed");
+    asked(&mut app, &thread, Step::sh("touch b"), "decline").await;
+}

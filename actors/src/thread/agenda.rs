@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rookery_config::Config;
 use rookery_domain::{
-    Due, ItemId, Seq, Submission, SubmissionId, ThreadState, TurnId, UserMessage,
+    Due, ItemId, Part, Seq, Submission, SubmissionId, ThreadState, TurnId, UserMessage,
     machine::{AgendaInput, GoalChange, Input, Prompts, Refusal},
     wire,
 };
@@ -36,6 +36,9 @@ pub(super) struct Sponsor {
 impl Thread {
     pub(super) async fn serve_agenda(&mut self, command: AgendaCommand, request: &Request) -> Served {
         let Request { peer, reply, .. } = request;
+        if matches!(command, AgendaCommand::SetGoal(..) | AgendaCommand::Add(..)) {
+            self.keep_for(peer);
+        }
         let committed = match command {
             AgendaCommand::SetGoal(change, config) => {
                 let committed = self.change_agenda(AgendaInput::SetGoal(change)).await?;
@@ -147,7 +150,10 @@ impl Thread {
     /// Has this client start what is due, and follow it.
     pub(super) fn sponsor_due(&mut self, peer: &Arc<Peer>, config: Arc<Config>, is_returning: bool) {
         if self.state.due().is_some() {
-            self.me.loaded.feed.lock().subscribe(peer);
+            // A keeper reads nothing and answers nothing, and never leaves.
+            if !peer.is_keeper() {
+                self.me.loaded.feed.lock().subscribe(peer);
+            }
             self.sponsor = Some(Sponsor { peer: peer.clone(), config, is_returning });
         }
     }
@@ -174,7 +180,11 @@ impl Thread {
     async fn take_up(&mut self, due: Due, Sponsor { peer, config, is_returning }: Sponsor) -> Result<(), rpc::Error> {
         let message = match due {
             Due::Message(seq) => self.queued(seq).await?.message,
-            Due::Goal => Arc::new(UserMessage { id: ItemId::generate(), client_id: None, parts: Vec::new() }),
+            Due::Goal => {
+                let objective =
+                    self.read_agenda(agenda::goal).await?.map(|(_, text)| Part::Text { text, spans: Vec::new() });
+                Arc::new(UserMessage { id: ItemId::generate(), client_id: None, parts: Vec::from_iter(objective) })
+            }
         };
         let settings = self.settings_for(&self.take_wish(&peer))?;
         let runner = self.take_charge(&peer, &config, &settings)?;
@@ -188,12 +198,7 @@ impl Thread {
             self.note(Input::Agenda(AgendaInput::Expire));
         }
         let (turn, budget) = (TurnId::generate(), runner.config.spending.turn);
-        self.note(Input::Agenda(AgendaInput::GoOn {
-            turn,
-            message: (due != Due::Goal).then_some(message),
-            guidance,
-            budget,
-        }));
+        self.note(Input::Agenda(AgendaInput::GoOn { turn, message: Some(message), guidance, budget }));
         self.wakes_wards = Some(config);
         Ok(())
     }

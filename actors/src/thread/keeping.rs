@@ -6,7 +6,7 @@ use rookery_config::Config;
 use rookery_protocol::Empty;
 
 use super::{Message, Thread, requests::Served};
-use crate::Request;
+use crate::{Peer, Request};
 
 impl Thread {
     pub(super) async fn recall(&mut self, config: Arc<Config>, Request { peer, reply, .. }: &Request) -> Served {
@@ -17,6 +17,13 @@ impl Thread {
         }
         reply.send(&Empty {});
         Ok(None)
+    }
+
+    /// Comes before a commit that may make work due, so that it starts even if the client or the host is gone by then.
+    pub(super) fn keep_for(&self, peer: &Arc<Peer>) {
+        if self.state.turn.is_none() && peer.keeper().is_some() {
+            self.me.loaded.feed.lock().set_starter(Some(peer));
+        }
     }
 
     /// Comes before a commit, so that a turn is known to be kept by the time that it is known at all.
@@ -35,8 +42,8 @@ impl Thread {
     /// For a thread without a running turn.
     pub(super) async fn dismiss_idle_keeper(&mut self) {
         let Some(keeper) = self.me.loaded.feed.lock().keeper() else { return };
-        let may_have_parked = keeper.has_gone() && self.state.agents.iter().any(|agent| agent.active);
-        if may_have_parked || !self.state.comparisons.is_empty() {
+        let may_have_work = self.state.due().is_some() || self.state.agents.iter().any(|agent| agent.active);
+        if (keeper.has_gone() && may_have_work) || !self.state.comparisons.is_empty() {
             return;
         }
         let guardian = self.me.loaded.feed.lock().dismiss_keeper();

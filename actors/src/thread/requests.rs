@@ -41,7 +41,7 @@ impl Thread {
                 .map(|_| self.interrupt_before(request, Command::AwaitStop)),
             Command::AwaitStop => self.change(None, &request).await,
             Command::Name(name) => self.change(Some(Input::Name(name)), &request).await,
-            Command::Configure(change) => self.configure(*change, &request).await,
+            Command::Configure(change, config) => self.configure(*change, config, &request).await,
             Command::Agenda(command) => self.serve_agenda(*command, &request).await,
             Command::Annotate(change) => self.annotate(*change, &request).await,
             Command::Inject(injections) => self.change(Some(Input::Inject(injections)), &request).await,
@@ -87,13 +87,21 @@ impl Thread {
         Ok(committed)
     }
 
-    async fn configure(&mut self, change: SettingsChange, request: &Request) -> Served {
+    async fn configure(&mut self, change: SettingsChange, config: Arc<Config>, request: &Request) -> Served {
         // What the client asked for as it opened the thread must not undo this later.
         let change = self.take_wish(&request.peer).then(change);
         let input = Input::Configure { settings: self.settings_for(&change)?, prompts: <_>::default() };
         let decision = self.decide_in_mode(&change, input)?;
+        // A goal waits for plan mode to end.
+        let frees_goal = self.state.due().is_none() && decision.state.due().is_some();
+        if frees_goal {
+            self.keep_for(&request.peer);
+        }
         let committed = self.commit(decision).await?;
         request.reply.send(&Empty {});
+        if frees_goal {
+            self.sponsor_due(&request.peer, config, false);
+        }
         Ok(Some(committed))
     }
 

@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use rookery_domain::{
-    Action, Assessment, Attempt, BYTES_PER_TOKEN, ErrorKind, ItemId, PermissionRequest, Record, ThreadState, Usage,
-    machine::Input, prompt,
+    Action, Assessment, Attempt, BYTES_PER_TOKEN, ErrorKind, GoalStatus, ItemId, PermissionRequest, Record,
+    ThreadState, Usage, machine::Input, prompt,
 };
 use rookery_persistence::{Direction, History};
 use rookery_providers::Transcript;
@@ -12,7 +12,7 @@ use rookery_tools::Site;
 use tokio::time::{sleep, timeout};
 
 use super::{Job, ModelCall, Parent};
-use crate::{scheduler, services::blocking};
+use crate::{agenda, scheduler, services::blocking};
 
 /// For each try, from its admission on.
 const PATIENCE: Duration = Duration::from_secs(90);
@@ -65,8 +65,17 @@ impl Assessing {
         let (log, state, action) = (parent.loaded.log.clone(), self.state.clone(), self.action.clone());
         let (confined, policy) = (self.confined, self.users_policy.clone());
         let read = move || {
-            let records = evidence(&log.history()?, &state)?;
-            Ok(prompt::assessment(&action, confined, &state, records.iter().map(Arc::as_ref), policy.as_deref()))
+            let history = log.history()?;
+            let (records, goal) = (evidence(&history, &state)?, agenda::goal(&history, &state)?);
+            let objective = goal.as_ref().filter(|(goal, _)| goal.status != GoalStatus::Complete).map(|(_, it)| &**it);
+            Ok(prompt::assessment(
+                &action,
+                confined,
+                &state,
+                records.iter().map(Arc::as_ref),
+                objective,
+                policy.as_deref(),
+            ))
         };
         let entries = parent.services.read(read).await.map_err(|error| error.to_string())??;
         let mut transcript = self.call.transcript.empty();

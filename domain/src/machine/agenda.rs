@@ -16,7 +16,7 @@ pub enum AgendaInput {
     Enqueue(Submission),
     Dequeue(SubmissionId),
     Reorder(Vec<SubmissionId>),
-    /// Starts what is due under this id. `message` is the one that [`Due::Message`] names.
+    /// Starts what is due under this id. `message` is the one that [`Due::Message`] names, or the goal's objective.
     GoOn {
         turn: TurnId,
         message: Option<Arc<UserMessage>>,
@@ -98,8 +98,10 @@ impl Draft<'_> {
     fn go_on(&mut self, turn: TurnId, message: Option<Arc<UserMessage>>, guidance: Guidance, budget: Budget) {
         let agenda = &self.state().agenda;
         let record_of = |message: &UserMessage| agenda.find(SubmissionId::of(message.client_id.as_deref()?));
-        let opening = match (self.state().due(), message) {
-            (Some(Due::Message(seq)), Some(message)) if record_of(&message) == Some(seq) => Event::UserSaid(message),
+        let opening = match (self.state().due(), &message) {
+            (Some(Due::Message(seq)), Some(message)) if record_of(message) == Some(seq) => {
+                Event::UserSaid(message.clone())
+            }
             (Some(Due::Goal), _) => {
                 Event::GoalPursued { tokens_left: agenda.active_goal().and_then(Goal::tokens_left) }
             }
@@ -107,7 +109,10 @@ impl Draft<'_> {
         };
         self.start_turn(turn, None, budget);
         self.guide(guidance);
-        opening.user_message().inspect(|message| self.take_from_queue(message));
+        match opening.user_message() {
+            Some(message) => self.take_from_queue(message),
+            None => self.guide_goal(message.as_ref().map_or(&[], |objective| &objective.parts)),
+        }
         self.emit_in_turn(opening);
         self.advance();
     }

@@ -17,7 +17,9 @@ impl Draft<'_> {
     }
 
     pub(super) fn approve(&mut self, item: ItemId, action: &Action, confined: bool, answer: Answer) {
-        let Some(grant) = policy::grant(action, confined, answer) else { return self.run(item, confined) };
+        let Some(grant) = policy::grant(action, confined, answer, &self.state().settings) else {
+            return self.run(item, confined);
+        };
         self.emit_in_turn(Event::Granted(grant.clone()));
         match grant {
             Grant::Permit(permit) => {

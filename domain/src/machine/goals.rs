@@ -74,6 +74,7 @@ impl Draft<'_> {
     pub(super) fn clear_goal(&mut self) {
         if self.state().agenda.goal.is_some() {
             self.emit(Event::GoalCleared);
+            self.guide_goal(&[]);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Logging each guide that differs from the one that holds.
 
 use super::Draft;
-use crate::{Event, Guidance, Guide, Topic};
+use crate::{Event, Guidance, Guide, Part, Topic};
 
 impl Draft<'_> {
     /// Within the turn, so that reverting the turn takes its news back too.
@@ -21,6 +21,16 @@ impl Draft<'_> {
     pub(super) fn guide_mode(&mut self, text: &str) {
         let guide = (!text.is_empty()).then(|| Guide::new(text.to_owned(), true));
         self.news(Topic::Mode, guide).into_iter().for_each(|event| self.emit(event));
+    }
+
+    /// A goal's turns have no message to carry its skills, and would all carry the same.
+    pub(super) fn guide_goal(&mut self, objective: &[Part]) {
+        let skills: Vec<_> = objective
+            .iter()
+            .filter_map(|it| if let Part::SkillText(text) = it { Some(&**text) } else { None })
+            .collect();
+        let guide = (!skills.is_empty()).then(|| Guide::new(skills.join("\n\n"), false));
+        self.news(Topic::GoalSkills, guide).into_iter().for_each(|event| self.emit_in_turn(event));
     }
 
     fn news(&self, topic: Topic, guide: Option<Guide>) -> Option<Event> {

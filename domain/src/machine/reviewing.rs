@@ -21,7 +21,10 @@ impl Draft<'_> {
         self.emit_item(|item| Event::ReviewStarted { item, subject });
         self.set_reviewing(true);
         self.guide(guidance);
+        // To ask for a review is not to say that the work may go on.
+        let is_held = self.state().agenda.is_held;
         self.emit_in_turn(Event::UserSaid(message));
+        self.hold(is_held);
         self.advance();
         Ok(())
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Approval, LentCall, Sandbox, ThreadState};
+use crate::{Approval, LentCall, ThreadState};
 
 /// Rookery's own tools for resources. Their address has no group, and an argument names the server.
 pub const LIST_RESOURCES: &str = "list_resources";
@@ -37,10 +37,8 @@ impl LentCall {
         self.address.group.clone().unwrap_or_else(named)
     }
 
-    /// A standing yes is no leave to write for a thread that only looks, or for a sub-agent that may be its.
-    pub fn limit_consent(&mut self, ThreadState { settings, depth, .. }: &ThreadState) {
-        let may_be_its = *depth > 0 && matches!(settings.sandbox, Sandbox::ReadOnly { .. });
-        if self.consent == Consent::Given && (settings.mode.only_looks() || may_be_its) {
+    pub fn limit_consent(&mut self, state: &ThreadState) {
+        if self.consent == Consent::Given && state.may_be_looking() {
             self.consent = Consent::ForWrites;
         }
     }

@@ -58,7 +58,7 @@ pub(super) async fn configure(call: Call, params: ThreadSettingsParams) -> Handl
     }
     let config = call.config_for(params.thread_id)?;
     let change = overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?;
-    call.submit(params.thread_id, Command::Configure(Box::new(change)))
+    call.submit(params.thread_id, Command::Configure(Box::new(change), config))
 }
 
 pub(super) async fn modes(call: Call, _: CollaborationModeListParams) -> Handled {

@@ -137,3 +137,45 @@ async fn a_starter_that_stops_answering_heartbeats_gives_way_to_a_follower() {
     }
     follower.until(COMMAND_APPROVAL, json!({})).await;
 }
+
+fn finishing_goal(thread: &Value, step: Step) -> Value {
+    let objective = script(&[step, Step::call("update_goal", r#"{"status": "complete"}"#)]);
+    json!({"threadId": thread, "objective": objective})
+}
+
+#[tokio::test]
+async fn a_queue_and_a_goal_go_on_without_their_tab_and_through_a_crash() {
+    let world = World::new().await;
+    let server = Server::start(&world).await;
+    let tab = server.tab().await;
+    let thread = tab.thread().await;
+    for name in ["one", "two", "three"] {
+        let input = text(&script(&[add_file(name).gated(name)]));
+        tab.ok("thread/queue/add", json!({"threadId": thread, "input": input})).await;
+    }
+    tab.ok("thread/goal/set", finishing_goal(&thread, add_file("goal"))).await;
+    close(&server, tab).await;
+    ["one", "two"].into_iter().for_each(|gate| world.model.open_gate(gate));
+    appears(&world, "two").await;
+    world.kill_host();
+    world.model.open_gate("three");
+    appears(&world, "goal").await;
+    assert!(world.read("three").is_some());
+    all_unload(&server, &world).await;
+}
+
+#[tokio::test]
+async fn serve_starts_a_goal_that_a_crash_caught_between_turns_and_then_lets_its_thread_go() {
+    let world = World::new().await;
+    // Without a key, the goal is due and cannot start.
+    let mut app = App::start(world.command(&["app-server"]).env_remove("OPENAI_API_KEY")).await;
+    let thread = app.thread().await;
+    app.ok("thread/goal/set", finishing_goal(&thread, add_file("goal"))).await;
+    app.until("warning", json!({"threadId": thread})).await;
+    world.kill_host();
+    world.write(&format!("../home/rookery/host/kept/{}", thread.as_str().unwrap()), "");
+
+    let server = Server::start(&world).await;
+    appears(&world, "goal").await;
+    all_unload(&server, &world).await;
+}

@@ -7,21 +7,28 @@ use serde::{Deserialize, Serialize};
 
 use crate::{CommandAction, ItemId, ThreadId, TurnId};
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(tag = "method", content = "params")]
-pub enum ServerRequest {
-    #[serde(rename = "item/commandExecution/requestApproval")]
-    CommandApproval(CommandApprovalParams),
-    #[serde(rename = "item/fileChange/requestApproval")]
-    FileChangeApproval(FileChangeApprovalParams),
-    #[serde(rename = "mcpServer/elicitation/request")]
-    McpElicitation(crate::McpElicitationParams),
-    #[serde(rename = "item/permissions/requestApproval")]
-    PermissionsApproval(crate::PermissionsApprovalParams),
-    #[serde(rename = "item/tool/call")]
-    DynamicToolCall(crate::DynamicToolCallParams),
-    #[serde(rename = "item/tool/requestUserInput")]
-    UserInput(crate::UserInputParams),
+macro_rules! server_requests {
+    ($($method:literal => $variant:ident($params:ty) -> $response:ty,)*) => {
+        #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+        #[serde(tag = "method", content = "params")]
+        pub enum ServerRequest {
+            $(#[serde(rename = $method)] $variant($params),)*
+        }
+
+        pub(crate) fn describe(catalog: &mut crate::bindings::Catalog) {
+            $(catalog.server_request::<$params, $response>($method);)*
+        }
+    };
+}
+
+server_requests! {
+    "item/commandExecution/requestApproval" => CommandApproval(CommandApprovalParams) -> ApprovalResponse,
+    "item/fileChange/requestApproval" => FileChangeApproval(FileChangeApprovalParams) -> ApprovalResponse,
+    "mcpServer/elicitation/request" => McpElicitation(crate::McpElicitationParams) -> crate::McpElicitationResponse,
+    "item/permissions/requestApproval" =>
+        PermissionsApproval(crate::PermissionsApprovalParams) -> crate::PermissionsApprovalResponse,
+    "item/tool/call" => DynamicToolCall(crate::DynamicToolCallParams) -> crate::DynamicToolCallResponse,
+    "item/tool/requestUserInput" => UserInput(crate::UserInputParams) -> crate::UserInputResponse,
 }
 
 /// What every approval says.

@@ -8,6 +8,7 @@ mod agenda;
 mod approval;
 pub mod attach;
 mod auto_review;
+pub mod bindings;
 mod collab;
 mod comparison;
 mod config;

@@ -22,16 +22,20 @@ pub trait Request: Serialize + DeserializeOwned + JsonSchema + Send + 'static {
 pub struct Empty {}
 
 macro_rules! requests {
-    ($($method:literal: $params:ident $([$thread:ident])? => $response:ty,)*) => {$(
-        impl Request for $params {
+    ($($method:literal: $params:ident $([$thread:ident])? => $response:ty,)*) => {
+        pub(crate) fn describe(catalog: &mut bindings::Catalog) {
+            $(catalog.client_request::<$params, $response>($method);)*
+        }
+
+        $(impl Request for $params {
             const METHOD: &'static str = $method;
             type Response = $response;
 
             $(fn thread(&self) -> Option<ThreadId> {
                 Some(self.$thread)
             })?
-        }
-    )*};
+        })*
+    };
 }
 
 requests! {

@@ -18,6 +18,10 @@ macro_rules! notifications {
             $(#[serde(rename = $method)] $variant($params),)*
         }
 
+        pub(crate) fn describe(catalog: &mut crate::bindings::Catalog) {
+            $(catalog.notification::<$params>($method);)*
+        }
+
         impl Notification {
             pub fn method(&self) -> &'static str {
                 match self {

@@ -9,6 +9,7 @@ use crate::{ItemId, ItemsView, Thread, ThreadId, ThreadItem, Turn, TurnId};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "{T}Page")]
 pub struct Page<T> {
     pub data: Vec<T>,
     /// Continues after this page. Null on the last.

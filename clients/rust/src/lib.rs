@@ -2,8 +2,10 @@
 
 pub mod account;
 mod attach;
+pub mod bindings;
 mod client;
 pub mod compare;
+pub mod debug;
 pub mod doctor;
 mod error;
 pub mod exec;

@@ -9,7 +9,7 @@ use std::{error::Error, path::PathBuf, process::ExitCode};
 use clap::{Arg, ArgAction, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{account, compare, exec, mcp, models, status, stdio, store, terminal, threads};
+use rookery_client::{account, bindings, compare, debug, exec, mcp, models, status, stdio, store, terminal, threads};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{
@@ -52,7 +52,10 @@ struct Flags {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Serve the protocol as JSON lines on stdin and stdout
+    #[command(mut_args(Flags::reach_subcommands))]
     AppServer {
+        #[command(subcommand)]
+        generate: Option<bindings::Command>,
         #[command(flatten)]
         flags: Flags,
         /// The transport: stdio://, or an address as for `rookery serve`
@@ -74,6 +77,14 @@ enum Command {
         flags: Flags,
         #[command(flatten)]
         args: compare::Args,
+    },
+    /// Print the protocol's messages, for those who write a client
+    #[command(mut_args(Flags::reach_subcommands))]
+    Debug {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: debug::Args,
     },
     /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
     Demo,
@@ -165,6 +176,7 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         _ if version => print_version(process.is_named_codex())?,
         None => return Err("a subcommand is missing: see --help".into()),
         Some(Command::Host { home }) => host::run(Home(home))?,
+        Some(Command::AppServer { generate: Some(command), .. }) => bindings::run(command)?,
         Some(Command::AppServer { flags, listen, network, .. }) => {
             let Invocation { host, hello } = invoke(process, flags)?;
             match listen {
@@ -184,6 +196,9 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Threads { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| threads::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::Debug { flags, args }) => {
+            return invoke(process, flags)?.with_client(|client| debug::run(args, client));
         }
         Some(Command::Demo) => return demo::run(process),
         Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),

@@ -70,12 +70,26 @@ pub fn json_schema() -> Value {
         kinds.push(json!({ "$ref": format!("#/definitions/{name}") }));
     }
     definitions.sort_keys();
+    definitions.iter_mut().for_each(|(name, definition)| title_variants(name, definition));
     json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "RookeryMessage",
         "anyOf": kinds,
         "definitions": definitions,
     })
+}
+
+/// Generators number the variants of a union that have no title. These read `TextUserInput`.
+fn title_variants(union: &str, definition: &mut Value) {
+    let capitalised = |word: &str| {
+        word.char_indices().map(|(at, c)| if at == 0 { c.to_ascii_uppercase() } else { c }).collect::<String>()
+    };
+    for variant in definition.get_mut("oneOf").and_then(Value::as_array_mut).into_iter().flatten() {
+        let tag = ["type", "method"].into_iter().find_map(|field| variant["properties"][field]["const"].as_str());
+        if let Some(words) = tag.map(|tag| tag.split(['/', '_']).map(capitalised).collect::<String>()) {
+            variant["title"] = format!("{words}{union}").into();
+        }
+    }
 }
 
 fn call(params: Schema, result: Schema) -> Value {

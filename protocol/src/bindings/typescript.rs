@@ -55,7 +55,8 @@ fn object(schema: &Value, indent: &str) -> String {
     let inner = format!("{indent}  ");
     let field = |(name, property): (&String, &Value)| {
         let mark = if elements(&schema["required"]).any(|required| required == name) { "" } else { "?" };
-        let is_identifier = name.chars().all(|letter| letter.is_ascii_alphabetic() || letter == '_');
+        let is_identifier = name.starts_with(|letter: char| !letter.is_ascii_digit())
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
         let key = if is_identifier { name.clone() } else { Value::from(&**name).to_string() };
         format!("{}{inner}{key}{mark}: {};\n", comment(property, &inner), expression(property, &inner))
     };

@@ -8,6 +8,7 @@ mod agenda;
 mod approvals;
 mod auto_review;
 mod bad_input;
+mod bindings;
 mod budgets;
 mod compaction;
 mod compare_command;

@@ -98,6 +98,7 @@ export class Following {
       const settle = (outcome: Outcome) => {
         if ("result" in outcome) {
           this.#resumed(followed, (outcome.result as { thread: Thread }).thread, afterSeq);
+          dropCutOff(connection, threadId, followed.items);
         } else if (!(outcome.error instanceof RpcError) || outcome.error.code === OVERLOADED) {
           return reject(outcome.error);
         } else if (outcome.error.code === INVALID && afterSeq !== undefined) {
@@ -145,6 +146,12 @@ export class Following {
   #unfollow(threadId: string, reason: string): void {
     if (this.#threads.delete(threadId)) this.emit({ method: "thread/unfollowed", params: { threadId, reason } });
   }
+}
+
+/** A turn that stays parked says nothing more. The answer to any later request marks the end of what is told again. */
+function dropCutOff(connection: Connection, threadId: string, items: Items): void {
+  if (!items.mayBeCutOff) return;
+  connection.call({ method: "thread/read", params: { threadId } }, (read) => "result" in read && items.dropCutOff());
 }
 
 function opened(followed: Followed, thread: Thread, afterSeq: number | undefined): void {

@@ -38,6 +38,15 @@ export class Items {
     this.#flights.forEach((flight) => (flight.isInDoubt = true));
   }
 
+  get mayBeCutOff(): boolean {
+    return [...this.#flights.values()].some(mayBeCutOff);
+  }
+
+  /** For when the server has told all that it will of what came before. */
+  dropCutOff(): void {
+    this.drop(mayBeCutOff);
+  }
+
   drop(isGone: (flight: Flight) => boolean = () => true): void {
     for (const [itemId, flight] of this.#flights) {
       if (!isGone(flight)) continue;
@@ -55,7 +64,7 @@ export class Items {
           return known.texts.forEach((text) => (text.told = 0));
         }
         // Items are told again in the order that they started, so those that are left have been.
-        this.drop((flight) => flight.isInDoubt && UNSTORED.has(flight.type));
+        this.dropCutOff();
         this.#open(event.params.item, event.params.turnId);
         break;
       }
@@ -117,6 +126,10 @@ export class Items {
       if (delta) this.emit({ method, params: { ...about, ...indexes, delta } });
     }
   }
+}
+
+function mayBeCutOff({ isInDoubt, type }: Flight): boolean {
+  return isInDoubt && UNSTORED.has(type);
 }
 
 function strandName(method: string, at: Pick<DeltaNotification, "summaryIndex" | "contentIndex">): string {

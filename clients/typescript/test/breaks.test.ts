@@ -1,13 +1,9 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
-import { join } from "node:path";
 import { test } from "node:test";
 
 import { breaks } from "../tools/breaks.js";
 import type { Keywords, Schema } from "../tools/shapes.js";
-import { CHECKOUT } from "./world.js";
-
-const SCHEMA = JSON.parse(readFileSync(join(CHECKOUT, "protocol/schema/rookery.schema.json"), "utf8")) as Keywords;
+import { SCHEMA } from "./world.js";
 
 type Edit = (type: Required<Keywords>) => unknown;
 

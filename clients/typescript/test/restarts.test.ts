@@ -50,6 +50,18 @@ test("a turn survives a killed host, and only the message that was cut off is dr
   assert.deepEqual([...new Set(states)], ["reconnecting", "connected"]);
 });
 
+test("an onlooker leaves the turn parked, and drops what was cut off", PATIENCE, async (context) => {
+  const world = await World.open(context);
+  const [owner, onlooker] = await Promise.all([world.spawn({ maxAttempts: 0 }), world.spawn()]);
+  const thread = await owner.startThread();
+  await onlooker.resumeThread(thread.id, { continueTurn: false });
+  thread.turn(script(say("abcd", { chunks: 2, gate: "never" })));
+  const { itemId } = await nextEvent(onlooker, "item/agentMessage/delta");
+  const [dropped] = await Promise.all([nextEvent(onlooker, "item/dropped"), world.killHost()]);
+  assert.equal(dropped.itemId, itemId);
+  assert.equal((await onlooker.request("thread/read", { threadId: thread.id })).thread.status.type, "idle");
+});
+
 test("an approval that a crash cut off is withdrawn, and asked again", PATIENCE, async (context) => {
   const world = await World.open(context);
   const signals: AbortSignal[] = [];

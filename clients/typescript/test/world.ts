@@ -12,9 +12,13 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
 import * as sdk from "../src/node.js";
+import type { Keywords } from "../tools/shapes.js";
 
 export const CHECKOUT = fileURLToPath(new URL("../../../../", import.meta.url));
 export const BUILT = join(CHECKOUT, "target/debug");
+export const SCHEMA = JSON.parse(
+  await readFile(join(CHECKOUT, "protocol/schema/rookery.schema.json"), "utf8"),
+) as Keywords;
 /** Only a failing test waits this long. */
 export const PATIENCE = { timeout: 120_000 };
 

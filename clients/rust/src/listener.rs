@@ -53,6 +53,11 @@ impl<'a> Listener<'a> {
         Self { client, may_ask, waiting: VecDeque::new(), asked: None, patches: HashMap::new(), typed: None }
     }
 
+    /// Refuses every approval.
+    pub fn unattended(client: &'a Client) -> Self {
+        Self { may_ask: false, ..Self::new(client) }
+    }
+
     pub fn is_asking(&self) -> bool {
         self.asked.is_some()
     }

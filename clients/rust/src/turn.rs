@@ -1,4 +1,4 @@
-//! Seeing one turn through, with its progress on stderr and its answer on stdout.
+//! Seeing one turn through, by default with its progress on stderr and its answer on stdout.
 
 use std::{
     io::{self, IsTerminal},
@@ -7,9 +7,10 @@ use std::{
 };
 
 use rookery_protocol::{
-    ItemBody, ItemId, Notification, SandboxPolicy, ThreadId, ThreadOpenResponse, Turn, TurnId, TurnInterruptParams,
-    TurnStartParams, TurnStatus, UserInput,
+    ItemBody, ItemId, Notification, ReviewStartParams, ReviewTarget, SandboxPolicy, Text, ThreadId, ThreadOpenResponse,
+    TokenUsageBreakdown, Turn, TurnId, TurnInterruptParams, TurnStartParams, TurnStatus, UserInput,
 };
+use serde_json::Value;
 
 use crate::{
     Client, CommandError,
@@ -23,8 +24,36 @@ use crate::{
 
 /// Which turn to see through.
 pub enum Work {
-    New(Vec<UserInput>),
+    /// With the JSON Schema of its answer.
+    New(Vec<UserInput>, Option<Value>),
+    Review(ReviewTarget),
     Unfinished(TurnId),
+}
+
+/// How a turn ended, unless it failed.
+pub enum End {
+    Answered(Option<Text>),
+    /// By a signal, with the exit code for that.
+    Stopped(ExitCode),
+}
+
+/// Whom a turn is shown to.
+pub trait Audience {
+    fn start(&mut self) -> io::Result<()>;
+
+    fn show(&mut self, notification: &Notification) -> io::Result<()>;
+
+    /// Comes before anything else is written to stderr.
+    fn end_line(&mut self) {}
+}
+
+impl End {
+    pub fn code(&self) -> ExitCode {
+        match self {
+            Self::Answered(_) => ExitCode::SUCCESS,
+            Self::Stopped(code) => *code,
+        }
+    }
 }
 
 /// A prompt with its images, whose relative paths start at `cwd`.
@@ -34,16 +63,27 @@ pub fn input(prompt: String, images: &[PathBuf], cwd: &Path) -> Vec<UserInput> {
 }
 
 /// A signal interrupts the turn.
-pub async fn run(client: &Client, opened: &ThreadOpenResponse, work: Work) -> Result<ExitCode, CommandError> {
+pub async fn see_through(
+    client: &Client,
+    listener: Listener<'_>,
+    opened: &ThreadOpenResponse,
+    work: Work,
+    audience: &mut impl Audience,
+) -> Result<End, CommandError> {
     let stopper = Stopper::new()?;
-    tell(&heading(opened));
+    audience.start()?;
     let thread_id = opened.thread.id;
     let turn_id = match work {
-        Work::New(input) => client.request(TurnStartParams::new(thread_id, input)).await?.turn.id,
+        Work::New(input, output_schema) => {
+            client.request(TurnStartParams { output_schema, ..TurnStartParams::new(thread_id, input) }).await?.turn.id
+        }
+        Work::Review(target) => client.request(ReviewStartParams { thread_id, target, delivery: None }).await?.turn.id,
         Work::Unfinished(turn_id) => turn_id,
     };
     let interrupt = || client.request(TurnInterruptParams { thread_id, turn_id: turn_id.to_string() });
-    match stopper.run(follow(client, opened, turn_id), interrupt()).await {
+    let ended = stopper.run(follow(client, listener, thread_id, turn_id, audience), interrupt()).await;
+    audience.end_line();
+    match ended {
         Ended::ByItself(Ok(turn)) => {
             // They would be parked, and take up their work with some later prompt.
             if interrupt().await.is_ok() {
@@ -51,11 +91,16 @@ pub async fn run(client: &Client, opened: &ThreadOpenResponse, work: Work) -> Re
             }
             conclude(turn)
         }
+        Ended::ByItself(Err(error @ CommandError::Stdout(_))) => {
+            // Its reader has gone. This is refused only if the turn has just ended.
+            let _ = interrupt().await;
+            Err(error)
+        }
         Ended::ByItself(Err(error)) if opened.thread.ephemeral => Err(error),
         Ended::ByItself(Err(error)) => Err(error.continued_by(format!("rookery threads resume {thread_id}"))),
         Ended::Stopped(code, end) => {
             end.inspect(|_| tell("interrupted"));
-            Ok(code)
+            Ok(End::Stopped(code))
         }
     }
 }
@@ -71,36 +116,30 @@ fn heading(ThreadOpenResponse { thread, model, cwd, sandbox, .. }: &ThreadOpenRe
 }
 
 /// Shows the thread's progress until the turn ends.
-async fn follow(client: &Client, opened: &ThreadOpenResponse, turn_id: TurnId) -> Result<Turn, CommandError> {
-    let thread_id = opened.thread.id;
-    let mut screen = Screen { thread_id, cwd: &opened.cwd, streamed: Vec::new(), mid_line: false };
-    let (mut listener, mut priced_usage) = (Listener::new(client), None);
+async fn follow(
+    client: &Client,
+    mut listener: Listener<'_>,
+    thread_id: ThreadId,
+    turn_id: TurnId,
+    audience: &mut impl Audience,
+) -> Result<Turn, CommandError> {
     loop {
         match listener.next().await? {
             Heard::Notification(notification) => match *notification {
-                Notification::TurnCompleted(ended) if ended.turn.id == turn_id => {
-                    if let Some(usage) = priced_usage {
-                        screen.end_line();
-                        tell(&format!("the thread's tokens: {}", crate::units::tokens(&usage)));
-                    }
-                    return Ok(ended.turn);
-                }
-                Notification::TokenUsageUpdated(update) if update.thread_id == thread_id => {
-                    priced_usage = Some(update.token_usage.total).filter(|usage| usage.cost_usd.is_some());
-                }
+                Notification::TurnCompleted(ended) if ended.turn.id == turn_id => return Ok(ended.turn),
                 Notification::ThreadDeleted(gone) | Notification::ThreadClosed(gone) if gone.thread_id == thread_id => {
                     return Err(CommandError::Closed);
                 }
                 Notification::Warning(_) => {
-                    screen.show(&notification);
+                    audience.show(&notification)?;
                     if is_parked(client, thread_id).await? {
                         return Err(CommandError::Parked);
                     }
                 }
-                _ => screen.show(&notification),
+                _ => audience.show(&notification)?,
             },
             Heard::Question(asker, question) => {
-                screen.end_line();
+                audience.end_line();
                 tell_part(&format!("{} {question}", if asker == thread_id { "The agent" } else { "A sub-agent" }));
             }
             Heard::Withdrawn => tell("(no longer asked)"),
@@ -109,39 +148,56 @@ async fn follow(client: &Client, opened: &ThreadOpenResponse, turn_id: TurnId) -
     }
 }
 
-fn conclude(turn: Turn) -> Result<ExitCode, CommandError> {
-    match turn.status {
-        TurnStatus::Completed => {}
-        TurnStatus::Interrupted => return Err(CommandError::Interrupted),
-        _ => {
-            return Err(CommandError::Failed(
-                turn.error.map_or_else(|| "no reason given".into(), |error| error.message),
-            ));
-        }
+fn conclude(mut turn: Turn) -> Result<End, CommandError> {
+    match (turn.status, turn.items.pop().map(|item| item.body)) {
+        (TurnStatus::Completed, Some(ItemBody::AgentMessage(answer))) => Ok(End::Answered(Some(answer.text))),
+        (TurnStatus::Completed, _) => Ok(End::Answered(None)),
+        (TurnStatus::Interrupted, _) => Err(CommandError::Interrupted),
+        _ => Err(CommandError::Failed(turn.error.map_or_else(|| "no reason given".into(), |error| error.message))),
     }
-    if let Some(ItemBody::AgentMessage(answer)) = turn.items.last().map(|item| &item.body) {
-        match (io::stdout().is_terminal(), io::stderr().is_terminal()) {
-            // It has just streamed past on the same screen.
-            (true, true) => Ok(()),
-            (true, false) => print_line(&printable(&answer.text)),
-            (false, _) => print_line(&answer.text),
-        }
-        .map_err(CommandError::Stdout)?;
-    }
-    Ok(ExitCode::SUCCESS)
 }
 
 /// Stderr, on which messages stream between whole lines of progress.
-struct Screen<'a> {
-    thread_id: ThreadId,
-    cwd: &'a Path,
+pub struct Screen<'a> {
+    opened: &'a ThreadOpenResponse,
     streamed: Vec<ItemId>,
     mid_line: bool,
+    priced_usage: Option<TokenUsageBreakdown>,
 }
 
-impl Screen<'_> {
-    fn show(&mut self, notification: &Notification) {
+impl<'a> Screen<'a> {
+    pub fn new(opened: &'a ThreadOpenResponse) -> Self {
+        Self { opened, streamed: Vec::new(), mid_line: false, priced_usage: None }
+    }
+
+    /// Sees the turn through, and prints its answer.
+    pub async fn present(mut self, client: &Client, listener: Listener<'_>, work: Work) -> Result<End, CommandError> {
+        let end = see_through(client, listener, self.opened, work, &mut self).await;
+        self.priced_usage.inspect(|usage| tell(&format!("the thread's tokens: {}", crate::units::tokens(usage))));
+        if let Ok(End::Answered(Some(answer))) = &end {
+            match (io::stdout().is_terminal(), io::stderr().is_terminal()) {
+                // It has just streamed past on the same screen.
+                (true, true) => {}
+                (true, false) => print_line(&printable(answer))?,
+                (false, _) => print_line(answer)?,
+            }
+        }
+        end
+    }
+}
+
+impl Audience for Screen<'_> {
+    fn start(&mut self) -> io::Result<()> {
+        tell(&heading(self.opened));
+        Ok(())
+    }
+
+    fn show(&mut self, notification: &Notification) -> io::Result<()> {
+        let thread_id = self.opened.thread.id;
         match notification {
+            Notification::TokenUsageUpdated(update) if update.thread_id == thread_id => {
+                self.priced_usage = Some(update.token_usage.total).filter(|usage| usage.cost_usd.is_some());
+            }
             Notification::AgentMessageDelta(text) => {
                 if self.streamed.last() != Some(&text.item_id) {
                     self.end_line();
@@ -155,24 +211,19 @@ impl Screen<'_> {
                 self.end_line();
             }
             _ => {
-                let is_own = progress::thread(notification).is_none_or(|thread| thread == self.thread_id);
-                for line in progress::lines(notification, self.cwd) {
+                let is_own = progress::thread(notification).is_none_or(|thread| thread == thread_id);
+                for line in progress::lines(notification, &self.opened.cwd) {
                     self.end_line();
                     tell(&if is_own { line } else { format!("sub-agent │ {line}") });
                 }
             }
         }
+        Ok(())
     }
 
     fn end_line(&mut self) {
         if std::mem::take(&mut self.mid_line) {
             tell_part("\n");
         }
-    }
-}
-
-impl Drop for Screen<'_> {
-    fn drop(&mut self) {
-        self.end_line();
     }
 }

@@ -95,12 +95,12 @@ enum Command {
         #[command(flatten)]
         args: rookery_client::doctor::Args,
     },
-    /// Run one turn, and print its answer
+    /// Run one turn for a script, and print its answer or its events
     Exec {
         #[command(flatten)]
         flags: Flags,
         #[command(flatten)]
-        args: exec::Args,
+        args: exec::Args<Flags>,
     },
     /// Sign in with ChatGPT, or store an API key
     #[command(mut_args(Flags::reach_subcommands))]
@@ -203,7 +203,8 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Demo) => return demo::run(process),
         Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),
         Some(Command::Exec { flags, args }) => {
-            let invocation = invoke(process, flags)?;
+            let mut invocation = invoke(process, flags)?;
+            invocation.hello.overrides.extend(args.later_flags().into_iter().flat_map(Flags::overrides));
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
         }
         Some(Command::Login { flags, args }) => {

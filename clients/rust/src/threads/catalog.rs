@@ -1,7 +1,9 @@
 //! Looking threads and their turns up.
 
+use std::path::PathBuf;
+
 use rookery_protocol::{
-    ActiveFlag, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams, ThreadStatus,
+    ActiveFlag, CwdFilter, ThreadSortKey, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams, ThreadStatus,
     ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions, UserInput,
 };
 
@@ -41,6 +43,32 @@ pub async fn find(client: &Client, prefix: &str) -> Result<ThreadId, CommandErro
         Ok(id) => Ok(id),
         Err(_) => Catalog::read(client).await?.ids.find(prefix),
     }
+}
+
+/// Of several threads with the name, takes the one that was last used.
+pub async fn find_by_id_or_name(client: &Client, wanted: &str) -> Result<ThreadId, CommandError> {
+    if let Ok(id) = wanted.parse() {
+        return Ok(id);
+    }
+    let Catalog { current, ids, .. } = Catalog::read(client).await?;
+    let named = current.iter().filter(|thread| thread.name.as_deref() == Some(wanted));
+    named.max_by_key(|thread| (thread.updated_at, thread.id)).map_or_else(|| ids.find(wanted), |thread| Ok(thread.id))
+}
+
+/// Leaves sub-agents out.
+pub async fn last_used(client: &Client, folder: Option<PathBuf>) -> Result<ThreadId, CommandError> {
+    let none = match &folder {
+        Some(folder) => format!("no thread has worked in {}: --all looks in every folder", folder.display()),
+        None => "there is no thread yet".to_owned(),
+    };
+    let params = ThreadListParams {
+        cwd: folder.map(CwdFilter::One),
+        source_kinds: Some(["vscode", "exec"].map(str::to_owned).into()),
+        sort_key: Some(ThreadSortKey::UpdatedAt),
+        limit: Some(1),
+        ..<_>::default()
+    };
+    client.request(params).await?.data.first().map(|thread| thread.id).ok_or(CommandError::Usage(none))
 }
 
 pub async fn read(client: &Client, thread_id: ThreadId) -> Result<Thread, ClientError> {

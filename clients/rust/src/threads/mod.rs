@@ -1,9 +1,9 @@
 //! `rookery threads`: finding threads, and going on from them.
 
-mod catalog;
+pub(crate) mod catalog;
 mod change;
 mod list;
-mod resume;
+pub(crate) mod resume;
 mod search;
 mod show;
 mod tree;

@@ -5,14 +5,15 @@ use std::{
     process::ExitCode,
 };
 
-use rookery_protocol::{SandboxMode, ThreadId, ThreadOverrides, ThreadResumeParams, TurnStatus};
+use rookery_protocol::{SandboxMode, ThreadId, ThreadOpenResponse, ThreadOverrides, ThreadResumeParams, TurnStatus};
 
 use super::catalog;
 use crate::{
     Client, CommandError,
     flags::sandbox_modes,
+    listener::Listener,
     prompt,
-    turn::{self, Work},
+    turn::{self, Screen, Work},
 };
 
 #[derive(Debug, clap::Args)]
@@ -46,11 +47,23 @@ pub fn following(thread_id: ThreadId) -> ThreadResumeParams {
 pub async fn run(args: Args, client: &Client, cwd: &Path) -> Result<ExitCode, CommandError> {
     let thread_id = catalog::find(client, &args.id).await?;
     let overrides = ThreadOverrides { model: args.model, sandbox: args.sandbox, ..<_>::default() };
+    let work = prompt::read(args.prompt)?.map(|prompt| Work::New(turn::input(prompt, &args.images, cwd), None));
+    let (opened, work) = open(client, thread_id, overrides, work).await?;
+    Ok(Screen::new(&opened).present(client, Listener::new(client), work).await?.code())
+}
+
+/// Resumes the thread. Without new work, the work is its unfinished turn.
+pub async fn open(
+    client: &Client,
+    thread_id: ThreadId,
+    overrides: ThreadOverrides,
+    work: Option<Work>,
+) -> Result<(ThreadOpenResponse, Work), CommandError> {
     let mut params = ThreadResumeParams { overrides, ..following(thread_id) };
-    let work = if let Some(prompt) = prompt::read(args.prompt)? {
+    let work = if let Some(work) = work {
         // The prompt itself continues a parked turn, which so cannot end without having seen it.
         params.continue_turn = Some(false);
-        Work::New(turn::input(prompt, &args.images, cwd))
+        work
     } else {
         // From this cursor on, the turn's end cannot be missed.
         params.after_seq = catalog::read(client, thread_id).await?.seq;
@@ -59,5 +72,5 @@ pub async fn run(args: Args, client: &Client, cwd: &Path) -> Result<ExitCode, Co
         let idle = || CommandError::Usage("the thread has no unfinished turn: give a prompt to start one".into());
         Work::Unfinished(unfinished.ok_or_else(idle)?.id)
     };
-    turn::run(client, &client.request(params).await?, work).await
+    Ok((client.request(params).await?, work))
 }

@@ -1,0 +1,175 @@
+//! The arguments of `exec`, which are Codex's.
+
+use std::path::PathBuf;
+
+use rookery_protocol::{ReviewTarget, SandboxMode};
+
+use crate::{
+    flags::sandbox_modes,
+    prompt::{self, PromptError},
+};
+
+/// `Flags` are the caller's own, which may follow a subcommand too.
+#[derive(Debug, clap::Args)]
+#[command(disable_help_subcommand = true, after_help = EXAMPLES)]
+pub struct Args<Flags: clap::Args> {
+    /// What the agent is to do. What is piped to stdin is added, and - reads only that
+    pub(super) prompt: Option<String>,
+    #[command(flatten)]
+    pub(super) images: Images,
+    /// Another folder that workspace-write may change. May be repeated
+    #[arg(long, value_name = "FOLDER")]
+    pub(super) add_dir: Vec<PathBuf>,
+    #[command(flatten)]
+    pub(super) options: Options,
+    #[command(subcommand)]
+    pub(super) command: Option<Command<Flags>>,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  rookery exec -s workspace-write \"fix the failing test\"
+  git diff | rookery exec --json \"summarise this\"
+  rookery exec resume --last \"now add a test\"
+  rookery exec review --base main";
+
+#[derive(Debug, clap::Subcommand)]
+pub(super) enum Command<Flags: clap::Args> {
+    /// Run the turn in an earlier thread, or without a prompt continue its unfinished one
+    Resume {
+        /// The thread's id, a unique start of that, or its name
+        #[arg(required_unless_present = "last")]
+        thread: Option<String>,
+        /// What the agent is to do next. What is piped to stdin is added
+        #[arg(conflicts_with = "last")]
+        prompt: Option<String>,
+        /// Take the thread that was last used in this folder. The one argument is then the prompt
+        #[arg(long)]
+        last: bool,
+        /// With --last, look in every folder
+        #[arg(long)]
+        all: bool,
+        #[command(flatten)]
+        images: Images,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Run the turn in a fork of an earlier thread, or without a prompt only make the fork
+    Fork {
+        /// The thread's id, a unique start of that, or its name
+        thread: String,
+        /// What the agent is to do in the fork. What is piped to stdin is added
+        prompt: Option<String>,
+        #[command(flatten)]
+        images: Images,
+        #[command(flatten)]
+        flags: Flags,
+    },
+    /// Review changes to the repository, and change nothing
+    Review {
+        #[command(flatten)]
+        subject: Subject,
+        /// The commit's title, to show with the review
+        #[arg(long, requires = "commit")]
+        title: Option<String>,
+        #[command(flatten)]
+        flags: Flags,
+    },
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Images {
+    /// An image to show the model. May be repeated
+    #[arg(id = "image", short, long, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug, clap::Args)]
+#[group(required = true, multiple = false)]
+pub(super) struct Subject {
+    /// What to review, in your own words, or - to read them from stdin
+    prompt: Option<String>,
+    /// Review what is staged, unstaged or untracked
+    #[arg(long)]
+    uncommitted: bool,
+    /// Review what this branch changes, compared with BRANCH
+    #[arg(long, value_name = "BRANCH")]
+    base: Option<String>,
+    /// Review one commit
+    #[arg(long, value_name = "SHA")]
+    commit: Option<String>,
+}
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Options {
+    /// The model, in place of the configured one
+    #[arg(short, long, global = true)]
+    pub model: Option<String>,
+    /// The provider, in place of the configured one
+    #[arg(long, value_name = "ID", alias = "local-provider", global = true)]
+    pub provider: Option<String>,
+    /// Use a local server: the one that `oss_provider` names, or else one that is running
+    #[arg(long, global = true)]
+    pub oss: bool,
+    /// Use the table [profiles.NAME] of config.toml
+    #[arg(short, long, value_name = "NAME", global = true)]
+    pub profile: Option<String>,
+    /// What commands and patches may touch. Nobody is asked for more
+    #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes(), global = true)]
+    pub sandbox: Option<SandboxMode>,
+    /// Work under workspace-write, and let a model decide when the agent asks for more
+    #[arg(long, global = true)]
+    pub approve_for_me: bool,
+    /// Run everything unasked and with no sandbox. Only for a machine that is itself confined
+    #[arg(long = "dangerously-bypass-approvals-and-sandbox", alias = "yolo", global = true)]
+    pub unconfined: bool,
+    /// The folder to work in
+    #[arg(short = 'C', long, value_name = "FOLDER", global = true)]
+    pub cd: Option<PathBuf>,
+    /// Work in a copy of the folder, which leaves the folder itself as it is
+    #[arg(long, global = true)]
+    pub worktree: bool,
+    /// Keep nothing of the turn
+    #[arg(long, global = true)]
+    pub ephemeral: bool,
+    /// A label of your own for a new thread
+    #[arg(long, value_name = "LABEL", global = true)]
+    pub thread_source: Option<String>,
+    /// A JSON Schema that the answer must follow
+    #[arg(long, value_name = "FILE", global = true)]
+    pub output_schema: Option<PathBuf>,
+    /// Also write the answer to this file
+    #[arg(short, long, value_name = "FILE", global = true)]
+    pub output_last_message: Option<PathBuf>,
+    /// Print events as JSON lines, in place of the progress and the answer
+    #[arg(long, alias = "experimental-json", global = true)]
+    pub json: bool,
+    /// Scripts pass this to Codex. Rookery works in any folder
+    #[arg(long = "skip-git-repo-check", hide = true, global = true)]
+    _anywhere: bool,
+    /// Scripts pass this to Codex. Rookery's progress has no colours
+    #[arg(long = "color", value_parser = ["always", "never", "auto"], hide = true, global = true)]
+    _color: Option<String>,
+}
+
+impl<Flags: clap::Args> Args<Flags> {
+    /// Those that followed the subcommand.
+    pub fn later_flags(&self) -> Option<&Flags> {
+        let (Command::Resume { flags, .. } | Command::Fork { flags, .. } | Command::Review { flags, .. }) =
+            self.command.as_ref()?;
+        Some(flags)
+    }
+}
+
+impl Subject {
+    pub fn target(self, title: Option<String>) -> Result<ReviewTarget, PromptError> {
+        Ok(match self {
+            Self { uncommitted: true, .. } => ReviewTarget::UncommittedChanges,
+            Self { base: Some(branch), .. } => ReviewTarget::BaseBranch { branch },
+            Self { commit: Some(sha), .. } => ReviewTarget::Commit { sha, title },
+            Self { prompt, .. } => {
+                ReviewTarget::Custom { instructions: prompt::read(prompt)?.ok_or(PromptError::Missing)? }
+            }
+        })
+    }
+}

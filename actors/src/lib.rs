@@ -43,7 +43,7 @@ mod views;
 mod work;
 
 pub use agents::{Agents, Census};
-pub use branching::Cut;
+pub use branching::{Cut, news as new_prompts};
 pub use comparison::{Compare, ComparisonCommand};
 pub use creating::{Fork, Made};
 pub use mcp::{FIRST_TURN_PATIENCE, Lease, McpServer};

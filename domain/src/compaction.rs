@@ -27,7 +27,7 @@ pub struct Compaction {
 }
 
 /// Picks the records that are kept, as it is shown those that the model sees.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Sieve {
     preamble: [Option<Seq>; 4],
     loans: BTreeMap<Lender, Seq>,
@@ -41,7 +41,7 @@ pub struct Sieve {
     pursued: Option<Seq>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Said {
     seq: Seq,
     turn: Option<TurnId>,

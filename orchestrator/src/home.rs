@@ -17,6 +17,11 @@ impl Home {
         self.own("logs")
     }
 
+    /// Says which threads came from Codex.
+    pub fn imports(&self) -> PathBuf {
+        self.own("imports")
+    }
+
     /// Holds the socket too.
     pub fn host(&self) -> PathBuf {
         self.own("host")

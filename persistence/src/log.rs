@@ -56,6 +56,14 @@ impl Log {
         }
     }
 
+    /// Whether no thread may be made under this id. A deleted one's records stay for as long as a fork needs them.
+    pub fn is_taken(&self) -> Result<bool> {
+        match &self.backing {
+            Backing::Stored(store) => Ok(store.shared.database()?.newest(self.thread)?.is_some()),
+            Backing::Memory(_) => self.exists(),
+        }
+    }
+
     pub fn summary(&self) -> Result<Summary> {
         let summary = match &self.backing {
             Backing::Stored(store) => store.shared.database()?.summary(self.thread)?,

@@ -130,6 +130,7 @@ requests! {
     "model/list": ModelListParams => ModelListResponse,
     "modelProvider/list": ModelProviderListParams => ModelProviderListResponse,
     "server/status": ServerStatusParams => ServerStatusResponse,
+    "import/codex": ImportCodexParams => ImportCodexResponse,
     "store/export": StoreExportParams => StoreExportResponse,
     "store/import": StoreImportParams => StoreImportResponse,
     "store/verify": StoreVerifyParams => StoreVerifyResponse,

@@ -20,7 +20,7 @@ use std::{path::PathBuf, sync::Arc};
 pub use program::{Program, Started};
 use rookery_os::process::{Launcher, Sandbox};
 pub use shell::Running;
-pub use site::Site;
+pub use site::{PROTECTED_NAMES, Site};
 use tokio::sync::Semaphore;
 use workspace::Workspaces;
 

@@ -8,7 +8,7 @@ use rookery_os::process::Confinement;
 use crate::HostPaths;
 
 /// What is in these can make a later program run code outside the sandbox.
-pub(crate) const PROTECTED_NAMES: [&str; 4] = [".git", ".codex", ".rookery", ".agents"];
+pub const PROTECTED_NAMES: [&str; 4] = [".git", ".codex", ".rookery", ".agents"];
 
 #[derive(Debug, Clone)]
 pub struct Site {

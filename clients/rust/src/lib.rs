@@ -11,6 +11,7 @@ mod error;
 pub mod exec;
 mod flags;
 mod ids;
+pub mod import;
 mod layout;
 mod listener;
 pub mod mcp;

@@ -6,10 +6,12 @@ mod invocation;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
 
-use clap::{Arg, ArgAction, Parser, Subcommand};
+use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
-use rookery_client::{account, bindings, compare, debug, exec, mcp, models, status, stdio, store, terminal, threads};
+use rookery_client::{
+    account, bindings, compare, debug, exec, import, mcp, models, status, stdio, store, terminal, threads,
+};
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
 use crate::{
@@ -20,11 +22,25 @@ use crate::{
 
 const DEFAULT_PORT: u16 = 7665;
 
+const FIRST_STEPS: &str = "\
+First steps:
+  rookery demo                        see it work, with no key
+  rookery login                       sign in, or store a key
+  rookery exec \"explain this code\"    run one turn
+  rookery import codex                bring your threads along
+  rookery doctor                      find out why something does not work";
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  rookery completion bash > ~/.local/share/bash-completion/completions/rookery
+  rookery completion zsh > ~/.zfunc/_rookery     (a folder in $fpath)
+  rookery completion fish > ~/.config/fish/completions/rookery.fish";
+
 pub type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
 
 /// Runs many coding agents from one process, and speaks the Codex App Server protocol
 #[derive(Debug, Parser)]
-#[command(name = "rookery", disable_version_flag = true, arg_required_else_help = true)]
+#[command(name = "rookery", disable_version_flag = true, arg_required_else_help = true, after_help = FIRST_STEPS)]
 struct Arguments {
     #[command(flatten)]
     flags: Flags,
@@ -86,6 +102,12 @@ enum Command {
         #[command(flatten)]
         args: debug::Args,
     },
+    /// Print a script with which a shell completes commands and flags
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completion {
+        /// The shell that is to read the script
+        shell: clap_complete::Shell,
+    },
     /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
     Demo,
     /// Check the configuration, credentials, providers, sandbox and store, and say how to fix them
@@ -96,12 +118,16 @@ enum Command {
         args: rookery_client::doctor::Args,
     },
     /// Run one turn for a script, and print its answer or its events
+    #[command(alias = "e")]
     Exec {
         #[command(flatten)]
         flags: Flags,
         #[command(flatten)]
         args: exec::Args<Flags>,
     },
+    /// Bring over the threads that Codex has stored
+    #[command(subcommand)]
+    Import(import::Command),
     /// Sign in with ChatGPT, or store an API key
     #[command(mut_args(Flags::reach_subcommands))]
     Login {
@@ -200,6 +226,10 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Debug { flags, args }) => {
             return invoke(process, flags)?.with_client(|client| debug::run(args, client));
         }
+        Some(Command::Completion { shell }) => print_completion(shell, process.is_named_codex())?,
+        Some(Command::Import(command)) => {
+            return invoke(process, Flags::default())?.with_client(|client| import::run(command, client));
+        }
         Some(Command::Demo) => return demo::run(process),
         Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),
         Some(Command::Exec { flags, args }) => {
@@ -228,6 +258,13 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_completion(shell: clap_complete::Shell, as_codex: bool) -> std::io::Result<()> {
+    // Written straight to stdout, a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), if as_codex { "codex" } else { "rookery" }, &mut script);
+    terminal::print_line(String::from_utf8_lossy(&script).trim_end())
 }
 
 /// Apps that run us as `codex` parse stdout for the protocol level.

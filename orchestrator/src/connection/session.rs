@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{Arc, OnceLock},
 };
@@ -43,6 +44,7 @@ pub struct Session {
     pub mcp_logins: methods::McpLogins,
     pub questions: Questions,
     pub role: Option<Role>,
+    pub codex_home: Option<PathBuf>,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
@@ -56,7 +58,10 @@ pub struct Session {
 
 impl Session {
     pub fn new(host: Arc<Host>, hello: Hello) -> Result<Self, ConfigError> {
-        let env = hello.env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let env: Vec<(OsString, OsString)> =
+            hello.env.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let path = |wanted| Some(PathBuf::from(&env.iter().find(|(name, it)| name == wanted && !it.is_empty())?.1));
+        let codex_home = path("CODEX_HOME").or_else(|| Some(path("HOME")?.join(".codex")));
         let outbox = Arc::<Outbox>::default();
         Ok(Self {
             config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?,
@@ -74,6 +79,7 @@ impl Session {
             umask: hello.umask,
             programs: methods::Programs::default(),
             role: hello.role,
+            codex_home,
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             is_closed: <_>::default(),

@@ -39,6 +39,8 @@ pub struct Host {
     pub home: Home,
     pub agents: Agents,
     pub started: Instant,
+    /// Held while a thread is imported.
+    pub importing: Arc<tokio::sync::Mutex<()>>,
     /// Absent once the host is leaving.
     sessions: Mutex<Option<Vec<Arc<Session>>>>,
     superseded: Notify,
@@ -86,7 +88,8 @@ async fn serve(home: Home, tenure: &Tenure, store: Store, tools: Tools) -> Outco
     daemon::report_ready()?;
 
     let sessions = Mutex::new(Some(Vec::new()));
-    let host = Arc::new(Host { home, agents, started: Instant::now(), sessions, superseded: Notify::new() });
+    let (started, importing) = (Instant::now(), Arc::default());
+    let host = Arc::new(Host { home, agents, started, importing, sessions, superseded: Notify::new() });
     tokio::spawn(report_outages(host.clone()));
     let mut connections = JoinSet::new();
     let reason = loop {

@@ -10,9 +10,10 @@ use rookery_protocol::{
     ThreadReadParams, ThreadResponse, ThreadSortKey, ThreadTurnsListParams, rpc,
 };
 
-use super::{Call, Handled};
+use super::{Call, Handled, importing};
 
 pub(super) async fn read(call: Call, params: ThreadReadParams) -> Handled {
+    importing::on_the_spot(&call.session, params.thread_id).await?;
     let include_turns = params.include_turns.unwrap_or_default();
     call.answer_from_store(move |agents| {
         Ok(ThreadResponse { thread: agents.describe(params.thread_id, include_turns)? })

@@ -10,6 +10,7 @@ mod exec;
 mod fault;
 mod file_search;
 mod fs;
+mod importing;
 mod injection;
 mod input;
 mod lists;
@@ -161,6 +162,7 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ModelListParams => models::list,
         ModelProviderListParams => models::providers,
         ServerStatusParams => server::status,
+        ImportCodexParams => importing::codex,
         StoreExportParams => store::export,
         StoreImportParams => store::import,
         StoreVerifyParams => store::verify,

@@ -161,7 +161,7 @@ fn check_roots(roots: &[PathBuf]) -> Result<(), rpc::Error> {
     Err(rpc::Error::invalid(format!("the writable root {:.200} is not absolute", root.display().to_string())))
 }
 
-fn warn(session: &Session, message: String) {
+pub fn warn(session: &Session, message: String) {
     if let Some(peer) = session.peer.get() {
         peer.notify(&Notification::Warning(WarningNotification { thread_id: None, message }));
     }

@@ -8,7 +8,7 @@ use rookery_protocol::{
     ThreadUnsubscribeParams, ThreadUnsubscribeResponse, rpc,
 };
 
-use super::{Call, Handled, choice, overrides::Asked, short};
+use super::{Call, Handled, choice, importing, overrides::Asked, short};
 use crate::connection::ConfigMap;
 
 pub(super) async fn start(call: Call, params: ThreadStartParams) -> Handled {
@@ -32,6 +32,7 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
         (None, Some(turn)) => Cut::Before(turn),
         (Some(_), Some(_)) => return Err(rpc::Error::invalid("give `lastTurnId` or `beforeTurnId`, not both")),
     };
+    importing::on_the_spot(&call.session, parent).await?;
     let origin =
         Origin { forked_from: Some(parent), ..call.origin(params.thread_source, params.idempotency_key, ephemeral)? };
     let budget = params.overrides.budget.map(Into::into);
@@ -49,6 +50,7 @@ pub(super) async fn fork(call: Call, params: ThreadForkParams) -> Handled {
 }
 
 pub(super) async fn resume(call: Call, params: ThreadResumeParams) -> Handled {
+    importing::on_the_spot(&call.session, params.thread_id).await?;
     let budget = params.overrides.budget.map(Into::into);
     let Asked { config, map, change, prompts } =
         Asked::read(&call.session, params.overrides, Some(params.thread_id)).await?;

@@ -110,8 +110,9 @@ fn item(ThreadItem { id, body, .. }: &ThreadItem) -> Option<Value> {
             json!({"id": id, "type": "file_change", "changes": changes.collect::<Value>(), "status": status(*progress)})
         }
         ItemBody::McpToolCall(call) => {
-            let result = (call.result.as_ref())
-                .map(|it| json!({"content": it.content, "structured_content": it.structured_content, "_meta": it.meta}));
+            let result = (call.result.as_ref()).map(
+                |it| json!({"content": it.content, "structured_content": it.structured_content, "_meta": it.meta}),
+            );
             json!({
                 "id": id,
                 "type": "mcp_tool_call",

@@ -147,6 +147,7 @@ async fn fork(
         ephemeral: Some(options.ephemeral),
         thread_source: options.thread_source.clone(),
         idempotency_key: None,
+        defer_goal_continuation: None,
         workspace: options.worktree.then_some(ForkWorkspace::Isolated),
     };
     Ok(client.request(params).await?)

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::{ApprovalsReviewer, AskForApproval, ConfigReadParams, SandboxMode, ThreadOverrides};
+use rookery_protocol::{
+    ApprovalsReviewer, AskForApproval, ConfigLayerSource, ConfigReadParams, SandboxMode, ThreadOverrides,
+};
 use serde_json::{Map, Value};
 
 use super::args::Options;
@@ -71,7 +73,7 @@ pub fn for_new_thread(named: ThreadOverrides) -> ThreadOverrides {
 /// The host has parsed the `-c` flags already.
 async fn flagged(client: &Client) -> Result<Map<String, Value>, CommandError> {
     let read = client.request(ConfigReadParams { include_layers: Some(true), cwd: None }).await?;
-    let flags = read.layers.into_iter().flatten().find(|layer| layer.name == LayerName::SessionFlags);
+    let flags = read.layers.into_iter().flatten().find(|layer| layer.metadata.name == ConfigLayerSource::SessionFlags);
     let value = |key: &str| Some((key.to_owned(), flags.as_ref()?.config.get(key)?.clone()));
     Ok(LOGGED_KEYS.into_iter().filter_map(value).collect())
 }

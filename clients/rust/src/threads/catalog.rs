@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use rookery_protocol::{
-    ActiveFlag, CwdFilter, ThreadSortKey, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams, ThreadStatus,
-    ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions, UserInput,
+    ActiveFlag, CwdFilter, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams,
+    ThreadSortKey, ThreadStatus, ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions, UserInput,
 };
 
 use crate::{

@@ -33,15 +33,20 @@ enum Command {
     },
     /// Start a server, and show its tools or what is wrong with it
     Get {
+        /// The server's name in config.toml
         name: String,
         /// Print JSON
         #[arg(long)]
         json: bool,
     },
     /// Remove a server from config.toml
-    Remove { name: String },
+    Remove {
+        /// The server's name in config.toml
+        name: String,
+    },
     /// Log in to a server by OAuth
     Login {
+        /// The server's name in config.toml
         name: String,
         /// What to ask for, in place of the configured scopes
         #[arg(long, value_delimiter = ',', value_name = "SCOPE,…")]
@@ -51,11 +56,15 @@ enum Command {
         no_browser: bool,
     },
     /// Remove the stored login to a server
-    Logout { name: String },
+    Logout {
+        /// The server's name in config.toml
+        name: String,
+    },
 }
 
 #[derive(Debug, clap::Args)]
 struct Addition {
+    /// The server's name in config.toml
     name: String,
     /// The address of a streamable HTTP server
     #[arg(long, required_unless_present = "command", conflicts_with_all = ["command", "env"])]

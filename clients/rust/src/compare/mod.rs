@@ -50,25 +50,53 @@ enum Command {
     /// List comparisons, the newest first
     List,
     /// Show a comparison's ranking, or one variant with all of its check's output
-    Show { id: String, label: Option<String> },
+    Show {
+        /// The comparison's id, or a unique start of it
+        id: String,
+        /// Only this variant
+        label: Option<String>,
+    },
     /// Print what a variant changed, as a patch
     Diff {
+        /// The comparison's id, or a unique start of it
         id: String,
+        /// The variant
         label: String,
         /// Print what changed during its last check, and was put back
         #[arg(long)]
         undone: bool,
     },
     /// Merge a variant's changes into the folder that the comparison started from
-    Promote { id: String, label: String },
+    Promote {
+        /// The comparison's id, or a unique start of it
+        id: String,
+        /// The variant
+        label: String,
+    },
     /// Remove the folder of one variant, or of all
-    Discard { id: String, label: Option<String> },
+    Discard {
+        /// The comparison's id, or a unique start of it
+        id: String,
+        /// Only this variant
+        label: Option<String>,
+    },
     /// Run the check again, in one variant or in all
-    Check { id: String, label: Option<String> },
+    Check {
+        /// The comparison's id, or a unique start of it
+        id: String,
+        /// Only this variant
+        label: Option<String>,
+    },
     /// Stop a comparison. What its variants have done is kept
-    Cancel { id: String },
+    Cancel {
+        /// The comparison's id, or a unique start of it
+        id: String,
+    },
     /// Continue a comparison that was parked, as by a crash
-    Resume { id: String },
+    Resume {
+        /// The comparison's id, or a unique start of it
+        id: String,
+    },
 }
 
 /// `client` has not shaken hands yet. Relative paths in `args` start at `cwd`.

@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct ForkArgs {
+    /// The thread's id, or a unique start of it
     id: String,
     /// Give the fork a folder of its own, with the files as they were at that point
     #[arg(long)]
@@ -32,6 +33,7 @@ pub struct ForkArgs {
 
 #[derive(Debug, clap::Args)]
 pub struct RewindArgs {
+    /// The thread's id, or a unique start of it
     id: String,
     /// The first turn to drop [default: the last]
     #[arg(long, value_name = "TURN")]

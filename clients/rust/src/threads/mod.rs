@@ -42,11 +42,20 @@ enum Command {
     /// Drop a thread's last turns
     Rewind(change::RewindArgs),
     /// Take a thread out of the lists
-    Archive { id: String },
+    Archive {
+        /// The thread's id, or a unique start of it
+        id: String,
+    },
     /// Put an archived thread back
-    Unarchive { id: String },
+    Unarchive {
+        /// The thread's id, or a unique start of it
+        id: String,
+    },
     /// Delete a thread for good, and the folder of an isolated fork with it
-    Delete { id: String },
+    Delete {
+        /// The thread's id, or a unique start of it
+        id: String,
+    },
 }
 
 /// `client` has not shaken hands yet. Relative paths in `args` start at `cwd`.

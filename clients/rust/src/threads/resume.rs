@@ -18,6 +18,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// The thread's id, or a unique start of it
     id: String,
     /// What the agent is to do next. What is piped to stdin is added
     prompt: Option<String>,

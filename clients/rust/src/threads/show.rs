@@ -15,6 +15,7 @@ use crate::{
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// The thread's id, or a unique start of it
     id: String,
     /// Print the thread with its turns as JSON
     #[arg(long)]

@@ -6,7 +6,7 @@ fn main() -> ExitCode {
     rookery_os::process::become_helper_if_asked();
     run(Process {
         arguments: env::args_os().collect(),
-        variables: env::vars_os().collect(),
+        variables: rookery_os::inherited::variables(env::vars_os()),
         cwd: env::current_dir(),
         program: env::current_exe(),
     })

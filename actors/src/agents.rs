@@ -71,6 +71,7 @@ impl Agents {
         match self.services.tools.sandbox() {
             Sandbox::Namespaces => SandboxKind::Namespaces,
             Sandbox::Landlock => SandboxKind::Landlock,
+            Sandbox::Seatbelt => SandboxKind::Seatbelt,
             Sandbox::None => SandboxKind::None,
         }
     }

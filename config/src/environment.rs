@@ -13,7 +13,7 @@ use wildmatch::WildMatch;
 use crate::{ConfigError, connection::Connection, lookup::Lookup};
 
 pub const CORE_VARIABLES: &[&str] =
-    &["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "TEMP", "TMP", "TMPDIR", "USER"];
+    &["HOME", "LANG", "LC_ALL", "LC_CTYPE", "LOGNAME", "PATH", "SHELL", "SYSTEMROOT", "TEMP", "TMP", "TMPDIR", "USER"];
 
 const DEFAULT_EXCLUDES: &[&str] = &["*KEY*", "*SECRET*", "*TOKEN*"];
 
@@ -154,7 +154,11 @@ fn find_shell(connection: &Connection) -> PathBuf {
     let is_posix = |shell: &&Path| POSIX_SHELLS.iter().any(|name| shell.ends_with(name));
     let preferred = connection.variable("SHELL").map(Path::new).filter(is_posix).map(Path::to_owned);
     let search_path = connection.variable("PATH").into_iter().flat_map(env::split_paths);
-    let bashes = ["/bin", "/usr/bin"].into_iter().map(PathBuf::from).chain(search_path).map(|bin| bin.join("bash"));
+    let bashes = ["/bin", "/usr/bin"]
+        .into_iter()
+        .map(PathBuf::from)
+        .chain(search_path)
+        .map(|bin| bin.join("bash").with_extension(env::consts::EXE_EXTENSION));
     let found = preferred.into_iter().chain(bashes).find(|shell| shell.is_absolute() && shell.is_file());
     found.unwrap_or_else(|| "/bin/sh".into())
 }

@@ -3,11 +3,10 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
-    os::unix::fs::{MetadataExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
-use rookery_os::process::read_protected;
+use rookery_os::{files, process::read_protected};
 use tempfile::NamedTempFile;
 
 use crate::ConfigError;
@@ -84,16 +83,16 @@ fn check_regular(path: &Path) -> io::Result<()> {
 
 /// Replaces a file of `home` in one durable step. Links to it, its owner and its mode stay; a new one is private.
 pub fn replace(home: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let mode = fs::metadata(path).map_or_else(|_| private(), |old| old.permissions());
-    if mode.readonly() {
+    let mode = fs::metadata(path).ok().map(|old| old.permissions());
+    if mode.as_ref().is_some_and(Permissions::readonly) {
         return Err(io::Error::other("it is read-only"));
     }
-    replace_with_mode(home, path, bytes, &mode)
+    replace_with_mode(home, path, bytes, mode.as_ref())
 }
 
 /// As [`replace`], but the file becomes private whatever it was.
 pub fn replace_secret(home: &Path, path: &Path, bytes: &[u8]) -> io::Result<()> {
-    replace_with_mode(home, path, bytes, &private())
+    replace_with_mode(home, path, bytes, None)
 }
 
 /// Removes the file that `path` leads to, if there is one. Links to it stay.
@@ -102,11 +101,12 @@ pub fn remove(path: &Path) -> io::Result<()> {
     match fs::remove_file(&target) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         Err(error) if error.kind() == ErrorKind::ResourceBusy => File::create(target)?.sync_all(),
-        removed => removed.and_then(|()| File::open(target.parent().ok_or(ErrorKind::InvalidInput)?)?.sync_all()),
+        removed => removed.and_then(|()| files::sync_folder(target.parent().ok_or(ErrorKind::InvalidInput)?)),
     }
 }
 
-fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: &Permissions) -> io::Result<()> {
+/// Without a mode, the file is private.
+fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: Option<&Permissions>) -> io::Result<()> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(io::Error::other(format!("it would be larger than {} MiB", MAX_BYTES >> 20)));
     }
@@ -115,10 +115,9 @@ fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: &Permissions)
     let old = fs::metadata(&target).ok();
     let fill = |mut file: &File| {
         if let Some(old) = &old {
-            // Only root can give a file away, and only root would otherwise take it.
-            let _ = fchown(file, Some(old.uid()), Some(old.gid()));
+            files::keep_owner(file, old);
         }
-        file.set_permissions(mode.clone())?;
+        mode.map_or_else(|| files::make_private(file), |mode| file.set_permissions(mode.clone()))?;
         file.write_all(bytes)?;
         file.set_len(bytes.len() as u64)?;
         file.sync_all()
@@ -135,12 +134,8 @@ fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: &Permissions)
     match staged {
         // A file that is mounted on its own, as into a container, can only be written over.
         Err(error) if error.kind() == ErrorKind::ResourceBusy => fill(&File::options().write(true).open(&target)?),
-        staged => staged.and_then(|()| File::open(folder)?.sync_all()),
+        staged => staged.and_then(|()| files::sync_folder(folder)),
     }
-}
-
-fn private() -> Permissions {
-    Permissions::from_mode(0o600)
 }
 
 /// Where `path` leads, even if nothing is there yet.

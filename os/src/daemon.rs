@@ -9,7 +9,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::inherited;
+use crate::{descriptors, inherited};
 
 /// Runs `program` with no environment, and waits until it calls [`report_ready`] or exits.
 /// Returns what it wrote to stderr until then.
@@ -43,11 +43,7 @@ pub fn detach() -> io::Result<()> {
         _ => unsafe { libc::_exit(0) },
     }
     rustix::process::setsid()?;
-    let open = fs::read_dir("/dev/fd")?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
-    for descriptor in open.filter(|descriptor: &i32| *descriptor > 2).collect::<Vec<_>>() {
-        // SAFETY: nothing in this process owns these: they are inherited, or the listing's own, which is closed by now.
-        unsafe { libc::close(descriptor) };
-    }
+    descriptors::close_inherited()?;
     inherited::reset()
 }
 

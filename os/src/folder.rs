@@ -3,6 +3,7 @@
 //! The host is not sandboxed, but works in folders where sandboxed commands run. By path, one of them could swap
 //! in a symlink and so send the host's read or write anywhere.
 
+mod entry;
 mod status;
 mod tree;
 
@@ -14,18 +15,15 @@ use std::{
     path::{Component, Path},
 };
 
+use entry::single;
+pub use entry::{Entry, Kind, Status};
 use rustix::{
     fs::{self as at, AtFlags, FileType, Mode, OFlags, RenameFlags, XattrFlags},
     io::Errno,
 };
-pub use status::{Kind, Status};
 pub use tree::{copy_content, open_without_blocking, set_mode};
 
-/// Passing through a folder must not need the right to list it.
-#[cfg(target_os = "linux")]
-const PASS_THROUGH: OFlags = OFlags::PATH;
-#[cfg(not(target_os = "linux"))]
-const PASS_THROUGH: OFlags = OFlags::RDONLY;
+use crate::native::PASS_THROUGH;
 
 const NO_FOLLOW: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 const SET_ID_BITS: u32 = 0o6000;
@@ -34,23 +32,6 @@ const MAX_EXTENDED_BYTES: usize = 64 << 10;
 /// An open folder. Each `name` below is one entry of it.
 #[derive(Debug)]
 pub struct Folder(File);
-
-/// What a name stands for.
-#[derive(Debug, PartialEq)]
-pub enum Entry {
-    Missing,
-    File {
-        bytes: Vec<u8>,
-        attributes: Attributes,
-    },
-    Symlink {
-        target: Vec<u8>,
-    },
-    OversizedFile,
-    Folder,
-    /// A FIFO, a socket or a device.
-    Special,
-}
 
 /// What a file's replacement must take over from it.
 #[derive(Debug, Clone, PartialEq)]
@@ -232,11 +213,6 @@ fn extended_attributes(file: &File) -> Vec<(Vec<u8>, Vec<u8>)> {
     };
     let names = names[..length].split(|&byte| byte == 0);
     names.filter(|name| !name.is_empty() && !name.starts_with(b"security.")).filter_map(read).collect()
-}
-
-/// The kernel would follow symlinks in a name with several components.
-fn single(name: &OsStr) -> io::Result<&OsStr> {
-    if Path::new(name).file_name() == Some(name) { Ok(name) } else { Err(io::ErrorKind::InvalidInput.into()) }
 }
 
 fn is_unsupported(errno: Errno) -> bool {

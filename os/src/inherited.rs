@@ -1,36 +1,37 @@
 //! What a process takes from its starter unasked: the umask, resource limits, priority and ignored signals.
 
-use std::{io, panic, thread};
+use std::{ffi::OsString, io, panic, thread};
 
-use rustix::{
-    fs::Mode,
-    process::{Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit},
-    thread::UnshareFlags,
-};
+use rustix::process::{Resource, Rlimit, getpriority_process, getrlimit, setpriority_process, setrlimit};
+
+use crate::native;
 
 const USUAL_UMASK: u32 = 0o022;
 const USUAL_STACK_BYTES: u64 = 8 << 20;
 /// Systems leave these unlimited, so a limit was meant for the starter alone.
 const USUALLY_UNLIMITED: [Resource; 4] = [Resource::Cpu, Resource::Fsize, Resource::As, Resource::Data];
 
+/// The environment, under the names that Unix uses.
+pub fn variables(given: impl Iterator<Item = (OsString, OsString)>) -> Vec<(OsString, OsString)> {
+    given.collect()
+}
+
 /// Reading the umask sets it for a moment, so call this before any other thread makes files.
-pub fn umask() -> u32 {
+pub fn umask() -> Option<u32> {
     let mask = set_umask(USUAL_UMASK);
     set_umask(mask);
-    mask
+    Some(mask)
 }
 
 pub(crate) fn set_umask(mask: u32) -> u32 {
-    rustix::process::umask(Mode::from_raw_mode(mask & 0o777)).as_raw_mode()
+    native::mode_bits(rustix::process::umask(native::mode(mask & 0o777)))
 }
 
 /// Runs `work` under a umask that no other thread sees. Where the system forbids that, the process's own holds.
-#[allow(unsafe_code)]
 pub fn with_umask<T: Send>(mask: Option<u32>, work: impl FnOnce() -> T + Send) -> T {
     let Some(mask) = mask.filter(|mask| *mask != USUAL_UMASK) else { return work() };
     let apart = || {
-        // SAFETY: only the umask, the cwd and the root become this thread's own. Descriptors stay shared.
-        if unsafe { rustix::thread::unshare_unsafe(UnshareFlags::FS) }.is_ok() {
+        if native::unshare_umask() {
             set_umask(mask);
         }
         work()
@@ -53,7 +54,8 @@ pub(crate) fn reset() -> io::Result<()> {
         let _ = setrlimit(resource, Rlimit { current: None, maximum: None });
     }
     // Each streaming agent holds a socket. Where that limit cannot be raised, fewer agents can stream.
-    for resource in USUALLY_UNLIMITED.into_iter().chain([Resource::Nofile, Resource::Nproc]) {
+    allow_many_files();
+    for resource in USUALLY_UNLIMITED.into_iter().chain([Resource::Nproc]) {
         let _ = set_soft_limit(resource, u64::MAX);
     }
     let _ = set_soft_limit(Resource::Stack, USUAL_STACK_BYTES);
@@ -71,10 +73,13 @@ pub(crate) fn reset() -> io::Result<()> {
 /// To `wanted`, or to the hard limit if that is lower.
 pub(crate) fn set_soft_limit(resource: Resource, wanted: u64) -> io::Result<()> {
     let maximum = getrlimit(resource).maximum;
-    Ok(setrlimit(resource, Rlimit { current: Some(maximum.unwrap_or(u64::MAX).min(wanted)), maximum })?)
+    let current = Some(maximum.unwrap_or(u64::MAX).min(wanted)).filter(|&limit| limit != u64::MAX);
+    Ok(setrlimit(resource, Rlimit { current, maximum })?)
 }
 
 /// For a process that holds many connections.
 pub fn allow_many_files() {
-    let _ = set_soft_limit(Resource::Nofile, u64::MAX);
+    /// macOS can refuse more than this, whatever its hard limit says.
+    const OPEN_MAX: u64 = 10_240;
+    let _ = set_soft_limit(Resource::Nofile, u64::MAX).or_else(|_| set_soft_limit(Resource::Nofile, OPEN_MAX));
 }

@@ -2,28 +2,26 @@
 
 use std::{
     fs::File,
-    io::{self, IoSlice, IoSliceMut, Read, Write},
-    mem::{self, MaybeUninit},
+    io::{self, Read, Write},
+    mem,
     os::{
-        fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+        fd::{AsFd, OwnedFd},
         unix::net,
     },
-    path::{Path, PathBuf},
+    path::Path,
     thread::{self, JoinHandle},
 };
 
 use rustix::{
     fs::{FileType, OFlags, fcntl_getfl, fcntl_setfl, fstat},
-    net::{
-        RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-        recvmsg, sendmsg,
-    },
     stdio::{stdin, stdout},
 };
 use tokio::{
     io::{AsyncRead, AsyncWrite, Interest},
     net::unix::pipe,
 };
+
+use crate::{descriptors, native};
 
 pub type BlockingStream = net::UnixStream;
 pub type Stream = tokio::net::UnixStream;
@@ -53,7 +51,7 @@ impl Listener {
 /// Connects to a listener of this user's. Another user's would be handed our keys.
 pub fn connect(path: &Path) -> io::Result<BlockingStream> {
     let stream = with_short_path(path, |path| net::UnixStream::connect(path))?;
-    if rustix::net::sockopt::socket_peercred(&stream)?.uid != rustix::process::geteuid() {
+    if native::peer_uid(&stream)? != rustix::process::geteuid().as_raw() {
         return Err(io::Error::new(io::ErrorKind::PermissionDenied, "it is served by another user"));
     }
     Ok(stream)
@@ -61,7 +59,7 @@ pub fn connect(path: &Path) -> io::Result<BlockingStream> {
 
 /// The process at the other end.
 pub fn peer_pid(stream: &BlockingStream) -> io::Result<u32> {
-    Ok(rustix::net::sockopt::socket_peercred(stream)?.pid.as_raw_nonzero().get().unsigned_abs())
+    native::peer_pid(stream)
 }
 
 pub fn into_async(stream: BlockingStream) -> io::Result<Stream> {
@@ -71,15 +69,15 @@ pub fn into_async(stream: BlockingStream) -> io::Result<Stream> {
 
 /// Has the system close a connection whose peer leaves what is sent unacknowledged for this long.
 pub fn give_up_after(stream: &tokio::net::TcpStream, patience: std::time::Duration) -> io::Result<()> {
-    Ok(rustix::net::sockopt::set_tcp_user_timeout(stream, patience.as_millis().try_into().unwrap_or(u32::MAX))?)
+    native::give_up_after(stream, patience)
 }
 
 /// A socket's address holds about 100 bytes, and a home may lie deeper than that.
 fn with_short_path<T>(path: &Path, open: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<T> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) if path.as_os_str().len() > 100 => {
-            let folder = File::open(folder)?;
-            open(&PathBuf::from(format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name))
+            let (shortcut, _held) = native::shortcut_to(folder)?;
+            open(&shortcut.join(name))
         }
         _ => open(path),
     }
@@ -95,7 +93,8 @@ pub struct LentStdio {
 }
 
 impl LentStdio {
-    pub fn new() -> io::Result<Self> {
+    /// Gives nothing on a system that cannot lend.
+    pub fn lend() -> io::Result<Option<Self>> {
         let flags = [fcntl_getfl(stdin())?, fcntl_getfl(stdout())?];
         let [mut input, mut output] = [stdin().try_clone_to_owned()?, stdout().try_clone_to_owned()?];
         let mut output_relay = None;
@@ -109,7 +108,7 @@ impl LentStdio {
             let mut sink = File::from(mem::replace(&mut output, writer.into()));
             output_relay = Some(thread::spawn(move || relay(&mut reader, &mut sink)));
         }
-        Ok(Self { descriptors: vec![input, output], flags, output_relay })
+        Ok(Some(Self { descriptors: vec![input, output], flags, output_relay }))
     }
 }
 
@@ -133,13 +132,7 @@ fn is_pollable(fd: impl AsFd) -> bool {
 
 /// Sends `line`, and with it the loan.
 pub fn send_line(mut stream: &BlockingStream, line: &[u8], loan: Option<&LentStdio>) -> io::Result<()> {
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut control = SendAncillaryBuffer::new(&mut space);
-    let descriptors: Vec<BorrowedFd> = loan.iter().flat_map(|loan| &loan.descriptors).map(AsFd::as_fd).collect();
-    if loan.is_some() {
-        control.push(SendAncillaryMessage::ScmRights(&descriptors));
-    }
-    let sent = sendmsg(stream, &[IoSlice::new(line)], &mut control, SendFlags::NOSIGNAL)?;
+    let sent = descriptors::send(stream, line, loan.map_or(&[], |loan| &loan.descriptors))?;
     stream.write_all(&line[sent..])
 }
 
@@ -170,16 +163,9 @@ fn is_pipe(fd: impl AsFd) -> io::Result<bool> {
     Ok(FileType::from_raw_mode(fstat(fd)?.st_mode) == FileType::Fifo)
 }
 
-fn receive(stream: &Stream, line: &mut Vec<u8>, descriptors: &mut Vec<OwnedFd>) -> io::Result<usize> {
+fn receive(stream: &Stream, line: &mut Vec<u8>, lent: &mut Vec<OwnedFd>) -> io::Result<usize> {
     let mut buffer = [0; 8192];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let received = recvmsg(stream, &mut [IoSliceMut::new(&mut buffer)], &mut control, RecvFlags::CMSG_CLOEXEC)?.bytes;
+    let received = descriptors::receive(stream, &mut buffer, lent)?;
     line.extend_from_slice(&buffer[..received]);
-    for message in control.drain() {
-        if let RecvAncillaryMessage::ScmRights(rights) = message {
-            descriptors.extend(rights);
-        }
-    }
     Ok(received)
 }

@@ -69,7 +69,7 @@ impl Database {
             }
             files::sync_folder(folder)?;
         }
-        let file = File::open(sled_folder.join("db"))?;
+        let file = files::open_to_sync(&sled_folder.join("db"))?;
         wait_until_closed(&file)?;
         // A killed host may have written records that it did not live to sync, and readers are about to see them.
         file.sync_data()?;
@@ -242,7 +242,7 @@ pub fn close_durably(tree: sled::Db, folder: &Path) -> io::Result<()> {
     drop(tree);
     wait_until_closed(&File::open(folder.join("db"))?)?;
     for entry in fs::read_dir(folder)? {
-        File::open(entry?.path())?.sync_all()?;
+        files::open_to_sync(&entry?.path())?.sync_all()?;
     }
     files::sync_folder(folder)
 }

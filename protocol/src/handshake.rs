@@ -53,5 +53,6 @@ pub struct ServerInfo {
 pub enum SandboxKind {
     Namespaces,
     Landlock,
+    Seatbelt,
     None,
 }

@@ -39,6 +39,7 @@ mod one_host;
 mod permissions;
 mod planning;
 mod planting;
+mod portable;
 mod programs;
 mod projects;
 mod providers;

@@ -6,7 +6,7 @@ use std::{
 };
 
 use rookery_domain::{Checkpoint, Isolation, Outcome, PatchPlan, ThreadId, machine::Edit, shown_paths};
-use rookery_os::{inherited::with_umask, process::Access};
+use rookery_os::{files::fold_case, inherited::with_umask, process::Access};
 
 use crate::{
     Site, Tools,
@@ -95,7 +95,7 @@ impl Tools {
             let Some(access) = &sandbox else { return Access::Writable };
             // The sandbox does not search the whole tree for nested repositories, but an edit names its paths.
             let mut names = path.strip_prefix(&root).into_iter().flatten();
-            let is_protected = names.any(|name| PROTECTED_NAMES.iter().any(|protected| name == *protected));
+            let is_protected = names.any(|name| PROTECTED_NAMES.map(Path::new).contains(&&*fold_case(name.as_ref())));
             access(path).max(if is_protected { Access::ReadOnly } else { Access::Writable })
         })
     }

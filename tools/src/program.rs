@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, io};
 
 use rookery_domain::{Environment, Settings};
-use rookery_os::process::{self, Child, Confinement, Output, Piped, Tree, Window};
-use tokio::net::unix::pipe;
+use rookery_os::process::{self, Child, Confinement, Output, Piped, Tree, Window, pipe};
 
 use crate::{Tools, site};
 

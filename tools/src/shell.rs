@@ -9,10 +9,9 @@ use std::{
 };
 
 use rookery_domain::{Command, Exit, Killed, Outcome, ThreadId};
-use rookery_os::process::{self, Child, Confinement, Window};
+use rookery_os::process::{self, Child, Confinement, Window, pipe};
 use tokio::{
     io::AsyncWriteExt,
-    net::unix::pipe,
     sync::OwnedSemaphorePermit,
     time::{Instant, Sleep, sleep},
 };

@@ -46,6 +46,7 @@ fn draw(status: &ServerStatusResponse) -> String {
     let sandbox = match status.sandbox {
         SandboxKind::Namespaces => "namespaces",
         SandboxKind::Landlock => "Landlock",
+        SandboxKind::Seatbelt => "Seatbelt",
         SandboxKind::None => "none",
     };
     let (home, uptime) = (status.home.display(), duration(status.uptime_ms));

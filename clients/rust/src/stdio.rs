@@ -1,8 +1,13 @@
 //! `app-server`: the protocol on this process's stdin and stdout.
 
-use std::io::{self, Read};
+use std::{
+    io::{self, Read},
+    net::Shutdown,
+    sync::mpsc,
+    thread,
+};
 
-use rookery_os::socket::LentStdio;
+use rookery_os::socket::{BlockingStream, LentStdio};
 use rookery_protocol::attach::{GOODBYE, Hello};
 
 use crate::{AttachError, Host};
@@ -19,10 +24,23 @@ pub enum StdioError {
 
 /// Lends stdin and stdout to the host, and waits until it is done with them.
 pub fn serve(host: &Host, hello: &Hello) -> Result<(), StdioError> {
-    let loan = LentStdio::new()?;
+    let Some(loan) = LentStdio::lend()? else { return relay(host.attach(hello, None)?) };
     let mut last_word = [0];
     match host.attach(hello, Some(&loan))?.read_exact(&mut last_word) {
         Ok(()) if last_word == [GOODBYE] => Ok(()),
+        _ => Err(StdioError::Cut),
+    }
+}
+
+/// Where nothing can be lent, each byte is copied.
+fn relay(mut from_host: BlockingStream) -> Result<(), StdioError> {
+    let (mut to_host, (ended, input_end)) = (from_host.try_clone()?, mpsc::channel());
+    thread::spawn(move || {
+        let _ = ended.send(io::copy(&mut io::stdin(), &mut to_host));
+        to_host.shutdown(Shutdown::Write)
+    });
+    match (io::copy(&mut from_host, &mut io::stdout()), input_end.try_recv()) {
+        (Ok(_), Ok(Ok(_))) => Ok(()),
         _ => Err(StdioError::Cut),
     }
 }

@@ -3,7 +3,6 @@
 mod unknown_keys;
 
 use std::{
-    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -50,7 +49,7 @@ impl Source {
         let values = self.stack().map(|stack| stack.file.to_json()).unwrap_or_default();
         let config = (redact::shown(&[], &values) != values).then(|| self.config_path.clone());
         let judge = |path: PathBuf| {
-            let mode = path.metadata().ok()?.permissions().mode() & 0o777;
+            let mode = rookery_os::files::mode(&path.metadata().ok()?)?;
             let (name, fix) = (path.display(), format!("chmod 600 {path:?}"));
             Some(match mode & 0o077 {
                 0 => Finding::ok(format!("only you can read {name}")),

@@ -53,7 +53,7 @@ impl Invocation {
             return Err(format!("the protocol cannot carry the path {path:?}, which is not Unicode").into());
         }
         let env = process.variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
-        let (umask, unrestricted) = (Some(inherited::umask()), !inherited::is_restricted());
+        let (umask, unrestricted) = (inherited::umask(), !inherited::is_restricted());
         let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted, role: None };
         Ok(Self { host: Host { home, program }, hello })
     }

@@ -1,37 +1,10 @@
 //! What the file system says about an entry, without reading it.
 
-use std::{
-    fs::File,
-    io,
-    path::Path,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::{fs::File, io, path::Path, time::Duration};
 
 use rustix::fs::{FileType, Stat};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Kind {
-    File,
-    Symlink,
-    Folder,
-    /// A FIFO, a socket or a device.
-    Special,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Status {
-    pub kind: Kind,
-    /// The nine permission bits.
-    pub mode: u32,
-    pub size: u64,
-    pub inode: u64,
-    pub owner: u32,
-    pub group: u32,
-    /// Since 1970.
-    pub modified: Duration,
-    /// Since 1970. Unlike `modified`, no program can set it.
-    pub changed: Duration,
-}
+use super::{Kind, Status};
 
 impl Kind {
     pub(super) fn of(kind: FileType) -> Self {
@@ -52,10 +25,6 @@ impl Status {
     /// Follows symlinks.
     pub fn at(path: &Path) -> io::Result<Self> {
         Ok(Self::from_raw(&rustix::fs::stat(path)?))
-    }
-
-    pub fn changed_at(&self) -> SystemTime {
-        UNIX_EPOCH + self.changed
     }
 
     #[allow(clippy::unnecessary_cast, reason = "the fields' types differ by system")]

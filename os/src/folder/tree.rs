@@ -4,22 +4,21 @@ use std::{
     ffi::{OsStr, OsString},
     fs::{File, Permissions},
     io,
-    mem::MaybeUninit,
-    os::fd::AsRawFd,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::Path,
 };
 
 use rustix::{
-    fs::{self as at, AtFlags, FileType, Mode, OFlags, RawDir, SeekFrom, StatxFlags},
+    fs::{self as at, AtFlags, FileType, Mode, OFlags},
     io::Errno,
 };
 
 use super::{Attributes, Folder, Kind, NO_FOLLOW, Status, extended_attributes, single};
-
-const LISTING_BYTES: usize = 32 << 10;
+use crate::native;
 
 impl Folder {
+    pub const CAN_SYNC_FILE_SYSTEM: bool = true;
+
     /// A symlink is a `NotADirectory` error.
     pub fn child(&self, name: &OsStr) -> io::Result<Self> {
         let opened = at::openat(&self.0, single(name)?, OFlags::DIRECTORY | NO_FOLLOW, Mode::empty());
@@ -38,19 +37,17 @@ impl Folder {
     // Inlined, its buffer would be part of every frame of a recursive walk.
     #[inline(never)]
     pub fn list(&self) -> io::Result<Vec<(OsString, Kind)>> {
-        at::seek(&self.0, SeekFrom::Start(0))?;
-        let mut buffer = [MaybeUninit::uninit(); LISTING_BYTES];
-        let mut entries = RawDir::new(&self.0, &mut buffer);
         let mut listed = Vec::new();
-        while let Some(entry) = entries.next().transpose()? {
-            let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            let kind = match entry.file_type() {
+        native::for_each_entry(&self.0, |name, kind| {
+            let name = OsStr::from_bytes(name.to_bytes());
+            let kind = match kind {
                 _ if name == "." || name == ".." => None,
                 FileType::Unknown => self.kind(name)?,
                 known => Some(known),
             };
             listed.extend(kind.map(|kind| (name.to_owned(), Kind::of(kind))));
-        }
+            Ok(())
+        })?;
         Ok(listed)
     }
 
@@ -81,7 +78,7 @@ impl Folder {
     /// A new, empty file. The umask applies to `mode`.
     pub fn create_file(&self, name: &OsStr, mode: u32) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_FOLLOW;
-        Ok(at::openat(&self.0, single(name)?, flags, Mode::from_raw_mode(mode))?.into())
+        Ok(at::openat(&self.0, single(name)?, flags, native::mode(mode))?.into())
     }
 
     pub fn create_symlink(&self, name: &OsStr, target: &[u8]) -> io::Result<()> {
@@ -96,21 +93,16 @@ impl Folder {
     /// What an entry keeps when it is renamed: its inode, and its birth time since inodes are reused.
     /// `None` for one that cannot be looked at, and for a file with several names.
     pub fn identity(&self, name: &OsStr) -> Option<u128> {
-        let wanted = StatxFlags::TYPE | StatxFlags::NLINK | StatxFlags::INO | StatxFlags::BTIME;
-        let found = at::statx(&self.0, single(name).ok()?, AtFlags::SYMLINK_NOFOLLOW, wanted).ok()?;
-        let birth = (found.stx_btime.tv_sec as u64) << 30 | u64::from(found.stx_btime.tv_nsec);
-        let has_one_name =
-            found.stx_nlink == 1 || FileType::from_raw_mode(found.stx_mode.into()) == FileType::Directory;
-        has_one_name.then_some(u128::from(found.stx_ino) << 64 | u128::from(birth))
+        let (inode, birth, has_one_name) = native::origin(&self.0, single(name).ok()?).ok()?;
+        let birth = birth.as_secs() << 30 | u64::from(birth.subsec_nanos());
+        has_one_name.then_some(u128::from(inode) << 64 | u128::from(birth))
     }
 
     /// As [`child`](Self::child), after giving the owner all rights to it.
     pub fn unlocked_child(&self, name: &OsStr) -> io::Result<Self> {
         let is_locked = |status: &Status| status.kind == Kind::Folder && status.mode & 0o700 != 0o700;
         if let Some(status) = self.status(name)?.filter(is_locked) {
-            // By its descriptor, since a change of mode by name would follow a symlink.
-            let handle = at::openat(&self.0, name, OFlags::PATH | OFlags::DIRECTORY | NO_FOLLOW, Mode::empty())?;
-            at::chmod(format!("/proc/self/fd/{}", handle.as_raw_fd()), Mode::from_raw_mode(status.mode | 0o700))?;
+            native::set_folder_mode(&self.0, name, native::mode(status.mode | 0o700))?;
         }
         self.child(name)
     }
@@ -147,7 +139,7 @@ impl Folder {
 
     /// Makes all that was written to this folder's file system durable.
     pub fn sync_file_system(&self) -> io::Result<()> {
-        Ok(at::syncfs(&self.0)?)
+        native::sync_file_system(&self.0)
     }
 
     /// Gives the names of the folders that remain.
@@ -160,7 +152,7 @@ impl Folder {
 
 /// Shares the blocks (a reflink) where the file system can, and else copies them.
 pub fn copy_content(mut from: &File, mut to: &File) -> io::Result<()> {
-    if at::ioctl_ficlone(to, from).is_err() {
+    if !native::share_blocks(from, to) {
         io::copy(&mut from, &mut to)?;
     }
     Ok(())

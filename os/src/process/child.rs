@@ -1,4 +1,4 @@
-//! The host's handles to a running process tree.
+//! The host's side of a running helper.
 
 use std::io;
 use std::os::fd::OwnedFd;
@@ -11,51 +11,14 @@ use tokio::io::{AsyncWriteExt, Interest};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf, pipe};
 use tokio::sync::{oneshot, watch};
-use tokio::task::JoinHandle;
 
-use super::Exit;
 use super::failure::Step;
 use super::patrol::{Patrol, Post};
 use super::wire::{self, End, Request, Start, Streams};
+use super::{Exit, Output, Tree};
 
-/// A running process tree. Dropping it kills the tree.
-#[derive(Debug)]
-pub struct Tree {
-    /// Dropping this half shuts the socket for writing, which the helper takes as the order to kill.
-    lifeline: Option<OwnedWriteHalf>,
-    follower: JoinHandle<io::Result<Exit>>,
-    /// Closes when the tree is gone.
-    alive: watch::Receiver<()>,
-}
-
-impl Tree {
-    /// Asks for the whole tree to be killed, and returns at once.
-    pub fn kill(&mut self) {
-        self.lifeline = None;
-    }
-
-    /// Resolves once every process of the tree is gone.
-    pub fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
-        let mut alive = self.alive.clone();
-        async move { drop(alive.changed().await) }
-    }
-
-    /// Resolves once every process of the tree is gone. A tree whose output is not read may never get there.
-    pub async fn wait(mut self) -> io::Result<Exit> {
-        (&mut self.follower).await?
-    }
-
-    /// Makes one of the tree's outputs end when the tree does.
-    pub fn output(&self, pipe: pipe::Receiver) -> Output {
-        Output { pipe, alive: self.alive.clone() }
-    }
-}
-
-#[derive(Debug)]
-pub struct Output {
-    pipe: pipe::Receiver,
-    alive: watch::Receiver<()>,
-}
+/// Dropping this half shuts the socket for writing, which the helper takes as the order to kill.
+pub(super) type Lifeline = OwnedWriteHalf;
 
 impl Output {
     /// Gives 0 once the whole tree is gone. Cancel-safe.
@@ -86,39 +49,6 @@ fn read(pipe: &pipe::Receiver, buffer: &mut [u8]) -> io::Result<usize> {
         Err(Errno::IO) => Ok(0),
         read => Ok(read?),
     }
-}
-
-/// A process tree with one output: a pipe that merges standard output and error, or a terminal.
-#[derive(Debug)]
-pub struct Child {
-    pub output: Output,
-    pub tree: Tree,
-}
-
-impl Child {
-    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.output.read(buffer).await
-    }
-
-    pub fn kill(&mut self) {
-        self.tree.kill();
-    }
-
-    /// Resolves once every process of the tree is gone. Output that was not read is thrown away.
-    pub async fn wait(mut self) -> io::Result<Exit> {
-        let mut unread = vec![0; 4096];
-        while self.read(&mut unread).await? > 0 {}
-        self.tree.wait().await
-    }
-}
-
-/// A process tree with a pipe for each standard stream. Only the tree holds their other ends.
-#[derive(Debug)]
-pub struct Piped {
-    pub stdin: pipe::Sender,
-    pub stdout: pipe::Receiver,
-    pub stderr: pipe::Receiver,
-    pub tree: Tree,
 }
 
 /// A helper that has not been told what to run yet.

@@ -13,6 +13,7 @@ pub struct Failure {
     message: String,
 }
 
+#[cfg(unix)]
 impl Failure {
     pub fn new(message: impl Into<String>) -> Self {
         Self { errno: None, message: message.into() }
@@ -41,6 +42,7 @@ impl<T, E: Into<io::Error>> Step<T> for std::result::Result<T, E> {
 }
 
 /// Reads the result of a C call that returns -1 and sets `errno`.
+#[cfg(unix)]
 pub fn checked(result: impl Into<i64>) -> io::Result<i64> {
     match result.into() {
         -1 => Err(io::Error::last_os_error()),

@@ -12,12 +12,14 @@ use parking_lot::Mutex;
 use tokio::net::unix::pipe;
 use tokio::sync::Semaphore;
 
-use super::child::{Child, Piped, Starting, Tree};
+use super::child::Starting;
 use super::failure::Step;
 use super::patrol::Patrol;
 use super::plan::{Baselines, Mode, Plan};
+use super::seatbelt::{SANDBOX_EXEC, Seatbelt};
 use super::wire::{self, HELPER_FLAG, HELPER_NAME, Program, Request, Start, Streams};
-use super::{Command, Confinement, Sandbox, Window};
+use super::{Child, Command, Confinement, Piped, Sandbox, Tree, Window};
+use crate::native;
 
 /// Keeps a burst of commands from taking a blocking thread each.
 const STARTS_AT_ONCE: usize = 4;
@@ -34,22 +36,42 @@ pub fn read_protected(path: &Path) -> io::Result<Vec<u8>> {
 
 /// Starts commands. Use one for the whole process: it is what lets commands share a folder safely.
 pub struct Launcher {
-    mode: Option<Mode>,
+    means: Option<Means>,
     patrol: Arc<Patrol>,
     starts: Semaphore,
+}
+
+/// What confines a command.
+#[derive(Clone)]
+enum Means {
+    Helper(Mode),
+    Seatbelt(Seatbelt),
 }
 
 impl Launcher {
     /// Finds the strongest sandbox that works here, by trying each. Blocks for a few milliseconds.
     pub fn probe() -> Launcher {
+        if cfg!(target_os = "macos") {
+            return Self::probe_seatbelt(SANDBOX_EXEC.as_ref());
+        }
         let mode = [Mode::Namespaces, Mode::Landlock].into_iter().find(|&mode| try_sandbox(mode).is_ok());
-        Launcher { mode, patrol: Arc::default(), starts: Semaphore::new(STARTS_AT_ONCE) }
+        Self::with(mode.map(Means::Helper))
+    }
+
+    /// Confines through this `sandbox-exec` if a trial shows that it confines, and else has no sandbox. Blocks.
+    pub fn probe_seatbelt(sandbox_exec: &Path) -> Launcher {
+        Self::with(Seatbelt::probe(sandbox_exec).map(Means::Seatbelt))
+    }
+
+    fn with(means: Option<Means>) -> Launcher {
+        Launcher { means, patrol: Arc::default(), starts: Semaphore::new(STARTS_AT_ONCE) }
     }
 
     pub fn sandbox(&self) -> Sandbox {
-        match self.mode {
-            Some(Mode::Namespaces) => Sandbox::Namespaces,
-            Some(Mode::Landlock) => Sandbox::Landlock,
+        match self.means {
+            Some(Means::Helper(Mode::Namespaces)) => Sandbox::Namespaces,
+            Some(Means::Helper(Mode::Landlock)) => Sandbox::Landlock,
+            Some(Means::Seatbelt(_)) => Sandbox::Seatbelt,
             None => Sandbox::None,
         }
     }
@@ -85,9 +107,9 @@ impl Launcher {
         if command.confinement.is_none() {
             self.patrol.undo_changes().await?;
         }
-        let (mode, patrol) = (self.mode, self.patrol.clone());
+        let (means, patrol) = (self.means.clone(), self.patrol.clone());
         let permit = self.starts.acquire().await.map_err(io::Error::other)?;
-        let start = move || start_helper(request(command, streams, mode)?, output, &patrol);
+        let start = move || start_helper(request(command, streams, means)?, output, &patrol);
         let starting = tokio::task::spawn_blocking(start).await??;
         drop(permit);
         starting.started().await
@@ -99,31 +121,34 @@ impl Launcher {
     }
 }
 
-fn request(command: Command, streams: Streams, mode: Option<Mode>) -> io::Result<Request> {
+fn request(command: Command, streams: Streams, means: Option<Means>) -> io::Result<Request> {
     let Command { program, args, cwd, env, umask, confinement } = command;
     let cwd = std::path::absolute(&cwd).step(format_args!("enter the working folder {}", cwd.display()))?;
-    let plan = match (confinement, mode) {
-        (None, _) => None,
-        (Some(confinement), Some(mode)) => Some(Plan::new(&confinement, &cwd, mode, &mut BASELINES.lock())?),
+    let program = Program { path: program.into(), args, cwd: cwd.clone().into(), env, umask };
+    let (program, plan) = match (confinement, means) {
+        (None, _) => (program, None),
+        (Some(confinement), Some(Means::Helper(mode))) => {
+            (program, Some(Plan::new(&confinement, &cwd, mode, &mut BASELINES.lock())?))
+        }
+        (Some(confinement), Some(Means::Seatbelt(seatbelt))) => (seatbelt.around(program, &confinement)?, None),
         (Some(_), None) => {
-            let reason = "cannot confine the command: this system allows neither user namespaces nor Landlock";
+            let reason = "cannot confine the command: no sandbox works on this system";
             return Err(io::Error::new(io::ErrorKind::Unsupported, reason));
         }
     };
-    let program = Program { path: program.into(), args, cwd: cwd.into(), env, umask };
     Ok(Request { program: Some(program), plan, streams })
 }
 
 fn start_helper(request: Request, output: Stdio, patrol: &Patrol) -> io::Result<Starting> {
     let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
-    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, output));
+    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, output)?);
     Starting::new(helper.spawn().step("start the command's helper")?, socket, request, patrol)
 }
 
 fn try_sandbox(mode: Mode) -> io::Result<()> {
     let plan = Plan::new(&Confinement::default(), Path::new("/"), mode, &mut Baselines::default())?;
     let (socket, helpers_socket) = UnixStream::pair()?;
-    let mut helper = helper_command(helpers_socket, Stdio::null()).spawn()?;
+    let mut helper = helper_command(helpers_socket, Stdio::null())?.spawn()?;
     let start = wire::send(&socket, &Request { program: None, plan: Some(plan), streams: Streams::Merged })
         .and_then(|()| wire::receive::<Start>(&socket));
     drop(socket);
@@ -132,9 +157,9 @@ fn try_sandbox(mode: Mode) -> io::Result<()> {
 }
 
 /// Asks for nothing that would make the standard library `fork` the host rather than use `posix_spawn`.
-fn helper_command(socket: UnixStream, output: Stdio) -> std::process::Command {
-    let mut helper = std::process::Command::new("/proc/self/exe");
+pub(super) fn helper_command(socket: UnixStream, output: Stdio) -> io::Result<std::process::Command> {
+    let mut helper = std::process::Command::new(native::own_program()?);
     helper.arg0(HELPER_NAME).arg(HELPER_FLAG).env_clear();
     helper.stdin(OwnedFd::from(socket)).stdout(output).stderr(Stdio::null());
-    helper
+    Ok(helper)
 }

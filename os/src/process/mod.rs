@@ -3,26 +3,55 @@
 //! The host works out what a confinement means on this disk (`plan`) and sends that to a fresh copy of this
 //! binary (`helper`), which enforces it. `docs/sandbox.md` says what each mode guarantees.
 
+#[cfg(unix)]
 mod child;
 mod failure;
+mod handles;
+#[cfg(unix)]
 mod helper;
+#[cfg(unix)]
 mod launcher;
+#[cfg(unix)]
 mod patrol;
+#[cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports, reason = "part of it serves Linux's helper"))]
+#[cfg(unix)]
 mod plan;
+#[cfg(unix)]
 mod reach;
+#[cfg(unix)]
 mod real_path;
+#[cfg(unix)]
+mod seatbelt;
+#[cfg(unix)]
 mod terminal;
+#[cfg(windows)]
+#[path = "../windows/process/mod.rs"]
+mod windows;
+#[cfg(unix)]
 mod wire;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-pub use child::{Child, Output, Piped, Tree};
+use serde::{Deserialize, Serialize};
+#[cfg(unix)]
+pub use tokio::net::unix::pipe;
+
+#[cfg(unix)]
+use child::Lifeline;
+#[cfg(target_os = "macos")]
+pub(crate) use failure::checked;
+pub use handles::{Child, Output, Piped, Tree};
+#[cfg(unix)]
 pub use helper::become_helper_if_asked;
+#[cfg(unix)]
 pub(crate) use helper::restore_default_signals;
+#[cfg(unix)]
 pub use launcher::{Launcher, read_protected};
-pub use plan::Access;
-pub use terminal::Window;
+#[cfg(windows)]
+use windows::Lifeline;
+#[cfg(windows)]
+pub use windows::{Launcher, become_helper_if_asked, pipe, read_protected};
 
 /// How confined commands are confined, strongest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +60,8 @@ pub enum Sandbox {
     Namespaces,
     /// Landlock and seccomp alone, where user namespaces are forbidden.
     Landlock,
+    /// macOS's own sandbox.
+    Seatbelt,
     /// Nothing can be enforced, so confined commands are refused.
     None,
 }
@@ -72,4 +103,19 @@ pub struct Exit {
     pub code: i32,
     /// Protected paths that changed while the command ran, and were put back.
     pub undone: Vec<PathBuf>,
+}
+
+/// In order of strictness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Access {
+    Writable,
+    ReadOnly,
+    Hidden,
+}
+
+/// The size of a terminal, in characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Window {
+    pub rows: u16,
+    pub columns: u16,
 }

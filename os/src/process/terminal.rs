@@ -3,18 +3,11 @@
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd};
+use std::ptr::null_mut;
 
-use rustix::fs::{Mode, OFlags};
-use serde::{Deserialize, Serialize};
-
+use super::Window;
 use super::failure::checked;
-
-/// The size of a terminal, in characters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Window {
-    pub rows: u16,
-    pub columns: u16,
-}
+use crate::descriptors::close_on_exec;
 
 impl Window {
     /// Resizes the terminal that `input` writes to. Its foreground processes get `SIGWINCH`.
@@ -27,21 +20,20 @@ impl Window {
 
 /// Makes a terminal that controls this process's session. Gives its owner's end, and the command's.
 pub(super) fn open(window: Window) -> io::Result<(OwnedFd, OwnedFd)> {
-    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
-    let owners = rustix::fs::open("/dev/ptmx", flags, Mode::empty())?;
-    window.apply_to(&owners)?;
-    // SAFETY: the first request reads one `int`, the second gives a new descriptor, and a `termios` is plain numbers.
-    let commands = unsafe {
-        checked(libc::ioctl(owners.as_raw_fd(), libc::TIOCSPTLCK, &0))?;
-        let peer = checked(libc::ioctl(owners.as_raw_fd(), libc::TIOCGPTPEER, flags.bits()))? as libc::c_int;
-        let commands = OwnedFd::from_raw_fd(peer);
+    let (mut near, mut peer) = (0, 0);
+    // SAFETY: the first call writes two new descriptors, and a `termios` is plain numbers.
+    let (owners, commands) = unsafe {
+        checked(libc::openpty(&mut near, &mut peer, null_mut(), null_mut(), null_mut()))?;
+        let ends = (OwnedFd::from_raw_fd(near), OwnedFd::from_raw_fd(peer));
         let mut modes: libc::termios = std::mem::zeroed();
         checked(libc::tcgetattr(peer, &mut modes))?;
         // Backspace then erases a character, not a byte.
         modes.c_iflag |= libc::IUTF8;
         checked(libc::tcsetattr(peer, libc::TCSANOW, &modes))?;
-        commands
+        ends
     };
+    [&owners, &commands].into_iter().try_for_each(close_on_exec)?;
+    window.apply_to(&owners)?;
     rustix::process::ioctl_tiocsctty(&commands)?;
     Ok((owners, commands))
 }

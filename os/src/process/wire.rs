@@ -5,12 +5,9 @@
 //! helper kills the tree.
 
 use std::ffi::OsString;
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
-use std::mem::MaybeUninit;
+use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, OwnedFd};
 
-use rustix::net::{RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, recvmsg};
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, sendmsg};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncReadExt};
@@ -19,12 +16,12 @@ use super::Window;
 use super::failure::Result;
 use super::plan::Plan;
 use super::real_path::RealPath;
+use crate::descriptors;
 
 /// The helper's only argument.
 pub const HELPER_FLAG: &str = "--keep-process-tree";
 /// Leaves out the product's name, so that killing the host by name spares the helpers that clean up after it.
 pub const HELPER_NAME: &str = "command-keeper";
-const DESCRIPTOR_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
 
 #[derive(Serialize, Deserialize)]
 pub struct Request {
@@ -85,25 +82,14 @@ pub async fn receive_async<T: DeserializeOwned>(socket: &mut (impl AsyncRead + U
 }
 
 /// Sends one byte, even with no descriptor, so that the receiver can tell that from the sender's death.
-pub fn send_descriptors(socket: impl AsFd, descriptors: impl IntoIterator<Item = OwnedFd>) -> io::Result<()> {
-    let owned: Vec<_> = descriptors.into_iter().collect();
-    let descriptors: Vec<_> = owned.iter().map(OwnedFd::as_fd).collect();
-    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
-    let mut attached = SendAncillaryBuffer::new(&mut space);
-    attached.push(SendAncillaryMessage::ScmRights(&descriptors));
-    sendmsg(socket, &[IoSlice::new(&[0])], &mut attached, SendFlags::NOSIGNAL)?;
-    Ok(())
+pub fn send_descriptors(socket: impl AsFd, sent: impl IntoIterator<Item = OwnedFd>) -> io::Result<()> {
+    descriptors::send(socket, &[0], &Vec::from_iter(sent)).map(drop)
 }
 
 pub fn receive_descriptors(socket: impl AsFd) -> io::Result<Vec<OwnedFd>> {
-    let mut space = [MaybeUninit::uninit(); DESCRIPTOR_SPACE];
-    let mut attached = RecvAncillaryBuffer::new(&mut space);
-    if recvmsg(socket, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
-        return Err(io::Error::other("it died"));
+    let mut received = Vec::new();
+    match descriptors::receive(socket, &mut [0], &mut received)? {
+        0 => Err(io::Error::other("it died")),
+        _ => Ok(received),
     }
-    let descriptors = attached.drain().find_map(|message| match message {
-        RecvAncillaryMessage::ScmRights(descriptors) => Some(descriptors.collect()),
-        _ => None,
-    });
-    Ok(descriptors.unwrap_or_default())
 }

@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 use crate::site::{Site, read};
-use crate::system::{BARE, EVERY_MODE, LANDLOCK};
+use crate::system::{BARE, EVERY_MODE, LANDLOCK, PORTABLE, UNCONFINED};
 
 crate::cases! {
     EVERY_MODE => [
@@ -20,7 +20,9 @@ crate::cases! {
         killing_the_host_ends_the_tree_and_undoes_its_changes,
         signalling_its_own_group_spares_the_helper,
     ],
-    BARE => [killing_either_helper_ends_the_tree, output_ends_though_a_daemon_holds_the_pipe],
+    BARE => [killing_either_helper_ends_the_tree],
+    UNCONFINED => [output_ends_though_a_daemon_holds_the_pipe, each_trace_of_descent_is_enough_and_others_are_spared],
+    PORTABLE => [asking_the_keeper_to_end_ends_the_tree],
     LANDLOCK => [the_helpers_are_out_of_reach],
 }
 
@@ -106,6 +108,27 @@ async fn killing_either_helper_ends_the_tree(site: Site) {
         assert_eq!(child.wait().await.is_ok(), reports);
         assert!(witness.sees_all_gone_within(0));
     }
+}
+
+async fn each_trace_of_descent_is_enough_and_others_are_spared(site: Site) {
+    let neighbour = site.pause("gate", "", "echo spared").await;
+    let only_parent = "setsid env -i sh -c 'echo ready; exec sleep 600' & wait";
+    let only_session = "env -i bash -mc 'sleep 600 &'; echo ready; sleep 600";
+    let only_environment = "setsid sh -c '(echo ready; sleep 600; :) &'; sleep 600";
+    for script in [only_parent, only_session, only_environment] {
+        let witness = Witness::new(&site);
+        let mut child = site.start(&format!("exec 9> witness 2> /dev/null; {script}")).await;
+        child.kill();
+        child.wait().await.unwrap();
+        assert!(witness.sees_all_gone_within(0), "{script}");
+    }
+    assert_eq!(site.resume("gate", neighbour).await.output, "spared\n");
+}
+
+async fn asking_the_keeper_to_end_ends_the_tree(site: Site) {
+    let witness = Witness::new(&site);
+    assert_eq!(site.run(&format!("{SCATTER}; kill $PPID; wait")).await.code, 128 + libc::SIGKILL);
+    assert!(witness.sees_all_gone_within(0));
 }
 
 async fn output_ends_though_a_daemon_holds_the_pipe(site: Site) {

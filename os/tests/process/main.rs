@@ -8,6 +8,7 @@ mod isolation;
 mod lifetime;
 mod protected;
 mod running;
+mod seatbelt;
 mod site;
 mod streams;
 mod system;
@@ -50,6 +51,7 @@ macro_rules! cases {
 fn all_cases() -> impl Iterator<Item = &'static Case> {
     [running::CASES, streams::CASES, lifetime::CASES, files::CASES, protected::CASES, isolation::CASES, work::CASES]
         .into_iter()
+        .chain([seatbelt::CASES])
         .flatten()
 }
 
@@ -58,6 +60,7 @@ fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["--act", act, ref args @ ..] => acts::perform(act, args),
+        ["--sandbox-exec", flaw, ref args @ ..] => seatbelt::stand_in(flaw, args),
         ["--case", case, system] => run_case(case, system),
         ["--cost", ref systems @ ..] => cost::measure(systems),
         _ => run_all(),

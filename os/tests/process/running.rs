@@ -8,7 +8,7 @@ use rookery_os::process::{Command, Confinement};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::site::{Site, finish};
-use crate::system::{BARE, EVERY_MODE};
+use crate::system::{EVERY_MODE, UNCONFINED};
 
 crate::cases! {
     EVERY_MODE => [
@@ -20,7 +20,7 @@ crate::cases! {
         waiting_needs_no_reading,
         many_run_at_once,
     ],
-    BARE => [confinement_without_a_sandbox_is_refused, an_unconfined_command_keeps_the_hosts_rights],
+    UNCONFINED => [confinement_without_a_sandbox_is_refused, an_unconfined_command_keeps_the_hosts_rights],
 }
 
 async fn output_is_merged_and_the_code_is_reported(site: Site) {
@@ -58,7 +58,7 @@ async fn the_environment_reaches_only_the_command(site: Site) {
     let command = Command { program: "/usr/bin/env".into(), args: vec![], env, ..site.command("") };
     let ran = finish(site.launcher.spawn(command).await.unwrap()).await;
     // The loader complains once in each program that it is asked to load this into.
-    let lines: Vec<_> = ran.output.lines().collect();
+    let lines: Vec<_> = ran.output.lines().filter(|line| !line.starts_with("ROOKERY_COMMAND=")).collect();
     assert!(matches!(lines[..], [complaint, "LD_PRELOAD=/no/such.so"] if complaint.contains("such.so")), "{ran:?}");
 }
 

@@ -39,7 +39,7 @@ impl Site {
         let mut site = Site { launcher, confinement: None, cwd: root.clone(), root, _folder: folder };
         site.outside("mkdir work tmp outside; echo kept > outside/file; chmod 644 outside/file");
         site.cwd = site.path("work");
-        site.confinement = (system != System::Bare).then(|| Confinement {
+        site.confinement = (system.sandbox() != Sandbox::None).then(|| Confinement {
             writable: vec![site.path("work")],
             temporary: vec![site.path("tmp")],
             protected_names: vec![".git".into(), ".codex".into()],

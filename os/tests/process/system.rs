@@ -18,28 +18,33 @@ pub enum System {
     Ubuntu2404,
     /// Neither namespaces nor Landlock.
     Bare,
+    /// No process can adopt orphans, as on macOS, so the portable keeper runs.
+    Portable,
 }
 
 pub const NAMESPACES: &[System] = &[System::Open, System::OpenWithoutLandlock];
 pub const LANDLOCK: &[System] = &[System::Container, System::Ubuntu2404];
 pub const SANDBOXES: &[System] = &[System::Open, System::OpenWithoutLandlock, System::Container, System::Ubuntu2404];
 pub const BARE: &[System] = &[System::Bare];
-/// On `Bare`, commands run unconfined.
-pub const EVERY_MODE: &[System] = &[System::Open, System::Container, System::Ubuntu2404, System::Bare];
+pub const PORTABLE: &[System] = &[System::Portable];
+pub const UNCONFINED: &[System] = &[System::Bare, System::Portable];
+/// Where there is no sandbox, commands run unconfined.
+pub const EVERY_MODE: &[System] =
+    &[System::Open, System::Container, System::Ubuntu2404, System::Bare, System::Portable];
 
 impl System {
     pub fn sandbox(self) -> Sandbox {
         match self {
             System::Open | System::OpenWithoutLandlock => Sandbox::Namespaces,
             System::Container | System::Ubuntu2404 => Sandbox::Landlock,
-            System::Bare => Sandbox::None,
+            System::Bare | System::Portable => Sandbox::None,
         }
     }
 
     /// Found without the code under test, so that a broken probe fails cases rather than skips them.
     pub fn possible_for(user: Option<u32>) -> Vec<System> {
         let namespaces = if crate::succeeds_for(user, "unshare -Urnpf --mount-proc true") { NAMESPACES } else { &[] };
-        [namespaces, if landlock_version() >= 3 { LANDLOCK } else { &[] }, BARE].concat()
+        [namespaces, if landlock_version() >= 3 { LANDLOCK } else { &[] }, UNCONFINED].concat()
     }
 
     pub fn imitate(self) {
@@ -48,6 +53,11 @@ impl System {
         }
         if matches!(self, System::OpenWithoutLandlock | System::Bare) {
             fail(SYS_landlock_create_ruleset, vec![], libc::ENOSYS);
+        }
+        if self == System::Portable {
+            let option = libc::PR_SET_CHILD_SUBREAPER as u64;
+            let adopts = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, option).unwrap();
+            fail(libc::SYS_prctl, vec![SeccompRule::new(vec![adopts]).unwrap()], libc::EINVAL);
         }
         if self == System::Ubuntu2404 {
             fail(libc::SYS_mount, vec![], libc::EACCES);

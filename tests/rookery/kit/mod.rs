@@ -12,7 +12,7 @@ use std::time::Duration;
 
 pub use app::{App, Played, text};
 pub use pattern::{assert_like, column, is_like};
-pub use processes::{is_running, processes_where, send_signal, without_namespaces};
+pub use processes::{is_running, processes_where, send_signal, without_adoption, without_namespaces};
 pub use rookery_scripted::{Fault, Step, script};
 pub use samples::*;
 pub use serde_json::{Value, json};

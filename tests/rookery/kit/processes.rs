@@ -3,7 +3,9 @@
 use std::{env::consts::ARCH, fs, thread};
 
 use rustix::process::{Pid, Signal, kill_process};
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
+use seccompiler::{
+    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
+};
 
 /// The live processes that have such an argument.
 pub fn processes_where(matches: impl Fn(&str) -> bool) -> Vec<u32> {
@@ -25,7 +27,18 @@ pub fn send_signal(pid: u32, signal: Signal) {
 
 /// What `spawn` starts cannot make namespaces, as in Docker.
 pub fn without_namespaces<T: Send>(spawn: impl FnOnce() -> T + Send) -> T {
-    let (rules, refuse) = ([(libc::SYS_unshare, Vec::new())].into(), SeccompAction::Errno(libc::EPERM as u32));
+    without(libc::SYS_unshare, Vec::new(), spawn)
+}
+
+/// What `spawn` starts cannot adopt orphans, as on macOS, so a host uses the portable keeper.
+pub fn without_adoption<T: Send>(spawn: impl FnOnce() -> T + Send) -> T {
+    let option = libc::PR_SET_CHILD_SUBREAPER as u64;
+    let adopts = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, option).unwrap();
+    without(libc::SYS_prctl, vec![SeccompRule::new(vec![adopts]).unwrap()], spawn)
+}
+
+fn without<T: Send>(call: i64, when: Vec<SeccompRule>, spawn: impl FnOnce() -> T + Send) -> T {
+    let (rules, refuse) = ([(call, when)].into(), SeccompAction::Errno(libc::EPERM as u32));
     let filter = SeccompFilter::new(rules, SeccompAction::Allow, refuse, ARCH.try_into().unwrap()).unwrap();
     let runtime = tokio::runtime::Handle::current();
     // A filter stays on its thread for good.

@@ -1,10 +1,8 @@
 //! Copying a file, a symlink or a tree.
 
-use std::{
-    fs, io,
-    os::unix::fs::{DirBuilderExt, MetadataExt, symlink},
-    path::Path,
-};
+use std::{fs, io, path::Path};
+
+use rookery_os::files::{create_folder_like, identity, symlink};
 
 use super::{check_replaceable, refusal, resolved};
 
@@ -21,16 +19,16 @@ pub fn copy(source: &Path, destination: &Path, may_be_folder: bool) -> io::Resul
     let mut pending = vec![(source.to_owned(), destination.to_owned())];
     while let Some((from, to)) = pending.pop() {
         let found = from.symlink_metadata()?;
-        let identity = |found: &fs::Metadata| (found.dev(), found.ino());
-        let is_same = |other: io::Result<fs::Metadata>| other.is_ok_and(|other| identity(&other) == identity(&found));
-        if is_same(to.metadata()) || is_same(to.symlink_metadata()) {
+        let original = identity(&from)?;
+        let is_same = |other: &Path| identity(other).is_ok_and(|other| other == original);
+        if is_same(&to) || to.canonicalize().is_ok_and(|end| is_same(&end)) {
             return Err(refusal("it cannot be copied onto itself"));
         }
         if found.is_dir() {
             if resolved(&to).starts_with(&real_source) {
                 return Err(refusal("a folder cannot be copied into itself"));
             }
-            fs::DirBuilder::new().recursive(true).mode(found.mode() & 0o777 | 0o700).create(&to)?;
+            create_folder_like(&to, &found)?;
             for entry in fs::read_dir(&from)? {
                 let name = entry?.file_name();
                 pending.push((from.join(&name), to.join(name)));
@@ -39,7 +37,7 @@ pub fn copy(source: &Path, destination: &Path, may_be_folder: bool) -> io::Resul
             if to.is_symlink() {
                 fs::remove_file(&to)?;
             }
-            symlink(from.read_link()?, &to)?;
+            symlink(&from.read_link()?, &to)?;
         } else if found.is_file() {
             check_replaceable(&to)?;
             fs::copy(&from, &to)?;

@@ -7,14 +7,13 @@ mod watch;
 use std::{
     fs::{self, Metadata},
     io::{self, ErrorKind, Read},
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     time::SystemTime,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use copy::copy;
-use rookery_os::folder::open_without_blocking;
+use rookery_os::{bytes::FileExt, folder::open_without_blocking};
 use rookery_protocol::{FsDirectoryEntry, FsGetMetadataResponse};
 pub use unique::create_unique_folder;
 pub use watch::{Watch, Watcher};

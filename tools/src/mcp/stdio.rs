@@ -11,10 +11,9 @@ use rmcp::{
     transport::{Transport, async_rw::AsyncRwTransport},
 };
 use rookery_domain::mcp::{Link, Program};
-use rookery_os::process::{Command, Launcher, Output, Piped, Tree};
+use rookery_os::process::{Command, Launcher, Output, Piped, Tree, pipe};
 use tokio::{
     io::{Empty, Sink},
-    net::unix::pipe,
     sync::oneshot,
     time::{Duration, timeout},
 };

@@ -1,6 +1,8 @@
 //! The headers and names of a diff, as git writes them.
 
-use std::{os::unix::ffi::OsStrExt, path::Path};
+use std::path::Path;
+
+use rookery_os::bytes::OsStrExt;
 
 /// One side of a file's diff.
 #[derive(Clone, Copy)]

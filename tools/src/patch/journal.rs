@@ -6,11 +6,13 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io::{self, Write},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use rookery_os::folder::{self, Folder};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{self, Folder},
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use uuid::Uuid;
 

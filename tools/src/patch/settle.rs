@@ -42,7 +42,7 @@ fn recover_one(disk: &mut Disk, path: &Path) -> Result<Vec<String>, PatchError> 
         }
         if is_committed {
             // The mark may have been written and not synced, and finishing drops what an undo would need.
-            fs::File::open(path).and_then(|file| file.sync_data()).at(path)?;
+            rookery_os::files::open_to_sync(path).and_then(|file| file.sync_data()).at(path)?;
             finish(disk, &journal)?;
         } else {
             let undone = undo(disk, &journal);

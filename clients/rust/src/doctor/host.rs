@@ -83,9 +83,14 @@ fn sandbox(kind: SandboxKind) -> Finding {
             "commands run under Landlock alone: `.git` is writable, and a closed network has no loopback",
             format!("for the full sandbox, {ALLOW_NAMESPACES}"),
         ),
+        SandboxKind::Seatbelt => Finding::ok("commands run under Seatbelt"),
         SandboxKind::None => Finding::fault(
             "no sandbox works here, so every command needs approval and then runs unconfined",
-            format!("use Linux 6.2 or later with Landlock switched on, or {ALLOW_NAMESPACES}"),
+            match std::env::consts::OS {
+                "linux" => format!("use Linux 6.2 or later with Landlock switched on, or {ALLOW_NAMESPACES}"),
+                "macos" => "start the host outside any other sandbox, since Seatbelt does not nest".into(),
+                _ => "run Rookery on Linux, as in WSL 2".into(),
+            },
         ),
     }
 }

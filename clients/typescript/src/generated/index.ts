@@ -2236,7 +2236,7 @@ export type ReviewedCommandSource = "unifiedExec";
 export type RiskLevel = "low" | "medium" | "high" | "critical";
 
 /** The sandbox in force on this machine. */
-export type SandboxKind = "namespaces" | "landlock" | "none";
+export type SandboxKind = "namespaces" | "landlock" | "seatbelt" | "none";
 
 export type SandboxMode = "read-only" | "workspace-write" | "danger-full-access";
 

@@ -27,6 +27,7 @@ impl Story<'_> {
         let sandbox = match sandbox {
             SandboxKind::Namespaces => "namespaces",
             SandboxKind::Landlock => "Landlock",
+            SandboxKind::Seatbelt => "Seatbelt",
             SandboxKind::None => return Err("this machine has no sandbox to keep variants apart with".into()),
         };
         show(&format!("The model is scripted. The host, its log, the sandbox ({sandbox}) and the crash are real."))?;

@@ -4,12 +4,11 @@ use std::{future::pending, pin::pin, sync::Arc};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use rookery_actors::Reply;
-use rookery_os::process::{Output, Window};
+use rookery_os::process::{Output, Window, pipe};
 use rookery_protocol::{Empty, ExecOutputNotification, ExecResponse, ExecStream, Notification, rpc};
 use rookery_tools::Started;
 use tokio::{
     io::AsyncWriteExt,
-    net::unix::pipe,
     sync::{Notify, mpsc},
     time::timeout,
 };

@@ -12,6 +12,7 @@ use rustix::fs::{AtFlags, Dir, FileType, Mode, OFlags, openat, readlinkat, stata
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
+use crate::native;
 use crate::process::real_path::open_exactly;
 
 const MOST_BYTES: u64 = 32 << 20;
@@ -87,7 +88,7 @@ fn take(folder: BorrowedFd, name: &OsStr, depth: usize, bytes_left: &mut u64) ->
         Err(Errno::NOENT) => return Ok(Snapshot::Missing),
         opened => opened?,
     };
-    let mode = stat.st_mode & 0o7777;
+    let mode = native::mode_bits(Mode::from_raw_mode(stat.st_mode));
     if file_type == FileType::RegularFile {
         let mut contents = Vec::with_capacity(size as usize);
         File::from(opened).take(size).read_to_end(&mut contents)?;

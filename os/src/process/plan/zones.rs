@@ -5,15 +5,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::process::Access;
 use crate::process::real_path::RealPath;
-
-/// In order of strictness.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Access {
-    Writable,
-    ReadOnly,
-    Hidden,
-}
 
 /// The nearest zone above a path decides its access, except that nothing inside a hidden zone can be reached.
 #[derive(Default, Serialize, Deserialize)]

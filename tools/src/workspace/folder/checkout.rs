@@ -7,14 +7,16 @@ use std::{
     ffi::{OsStr, OsString},
     io,
     num::NonZero,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     thread,
     time::{Duration, SystemTime},
 };
 
 use parking_lot::Mutex;
-use rookery_os::folder::{Folder, Status, set_mode};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{Folder, Status, set_mode},
+};
 
 use crate::workspace::{
     Result, WorkspaceError,

@@ -4,12 +4,14 @@ use std::{
     collections::BTreeSet,
     ffi::OsStr,
     io,
-    os::unix::ffi::OsStrExt,
     path::{Component, Path, PathBuf},
     time::UNIX_EPOCH,
 };
 
-use rookery_os::folder::{Folder, Kind, copy_content, set_mode};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{Folder, Kind, copy_content, set_mode},
+};
 
 use crate::workspace::{
     Result, WorkspaceError,

@@ -18,7 +18,7 @@ pub fn flush(roots: &[&Path]) -> io::Result<()> {
     let mut listed = 0;
     while listed < folders.len() {
         for (name, kind) in folders[listed].list()? {
-            if folders.len() + files.len() >= MAX_SINGLE_SYNCS {
+            if Folder::CAN_SYNC_FILE_SYSTEM && folders.len() + files.len() >= MAX_SINGLE_SYNCS {
                 return folders[0].sync_file_system();
             }
             match kind {
@@ -29,7 +29,7 @@ pub fn flush(roots: &[&Path]) -> io::Result<()> {
         }
         listed += 1;
     }
-    files.iter().try_for_each(File::sync_all)?;
+    files.iter().try_for_each(rookery_os::files::sync)?;
     folders.iter().try_for_each(Folder::sync)?;
     roots.first().and_then(|root| root.parent()).map_or(Ok(()), rookery_os::files::sync_folder)
 }

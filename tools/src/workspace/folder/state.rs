@@ -1,9 +1,9 @@
 //! Where an isolated folder came from and how far it has got: a line of ids, then the origin's path.
 
-use std::{ffi::OsStr, fs, io, os::unix::ffi::OsStrExt, path::PathBuf};
+use std::{ffi::OsStr, fs, io, path::PathBuf};
 
 use rookery_domain::ThreadId;
-use rookery_os::files::sync_folder;
+use rookery_os::{bytes::OsStrExt, files::sync_folder};
 
 use crate::workspace::{
     Result,

@@ -3,11 +3,11 @@
 use std::{
     collections::HashMap,
     ffi::OsStr,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
 use rookery_domain::Environment;
+use rookery_os::bytes::OsStrExt;
 
 use super::{Repository, read};
 use crate::workspace::limits::MAX_SETTINGS_BYTES;

@@ -1,9 +1,9 @@
 //! Which paths git would ignore, for a walk that goes down from the root. Paths are from the root, as bytes.
 
-use std::{cell::OnceCell, ffi::OsStr, os::unix::ffi::OsStrExt, path::Path};
+use std::{cell::OnceCell, ffi::OsStr, path::Path};
 
 use gix_ignore::glob::{Pattern, pattern::Case, wildmatch::Mode};
-use rookery_os::folder::Folder;
+use rookery_os::{bytes::OsStrExt, folder::Folder};
 
 use super::{Repository, UserPaths, config::Config, index::Tracked, read, read_in};
 use crate::workspace::limits::MAX_SETTINGS_BYTES;

@@ -5,12 +5,14 @@
 use std::{
     ffi::OsStr,
     io::{self, Write},
-    os::unix::ffi::OsStrExt,
     path::Path,
     time::{Duration, UNIX_EPOCH},
 };
 
-use rookery_os::folder::{Folder, Kind, copy_content};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{Folder, Kind, copy_content},
+};
 
 use super::{GIT, Repository, config::Config, objects};
 use crate::workspace::{error::if_readable, limits::MAX_DEPTH};

@@ -10,7 +10,6 @@ mod objects;
 use std::{
     ffi::OsStr,
     io::Read,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -18,7 +17,10 @@ pub use binary_patch::binary_patch;
 pub use config::UserPaths;
 pub use ignore::Rules;
 pub use mirror::mirror;
-use rookery_os::folder::{Folder, Kind};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{Folder, Kind},
+};
 
 use super::limits::MAX_SETTINGS_BYTES;
 

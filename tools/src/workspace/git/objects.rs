@@ -6,11 +6,13 @@
 use std::{
     ffi::OsStr,
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use rookery_os::folder::{Folder, Kind};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{Folder, Kind},
+};
 
 use super::{Repository, read};
 use crate::workspace::limits::MAX_SETTINGS_BYTES;

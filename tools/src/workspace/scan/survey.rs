@@ -2,11 +2,13 @@
 
 use std::{
     ffi::{OsStr, OsString},
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use rookery_os::folder::{self, Folder};
+use rookery_os::{
+    bytes::OsStrExt,
+    folder::{self, Folder},
+};
 
 use super::{Node, stamp};
 use crate::{

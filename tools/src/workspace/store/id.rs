@@ -1,6 +1,8 @@
 //! The names of objects.
 
-use std::{fmt, os::unix::ffi::OsStrExt, path::Path};
+use std::{fmt, path::Path};
+
+use rookery_os::bytes::OsStrExt;
 
 use crate::workspace::{Result, WorkspaceError};
 

@@ -4,10 +4,10 @@ use std::{
     collections::{HashMap, hash_map::Entry},
     fs::File,
     io::{self, Read, Write},
-    os::unix::fs::FileExt,
 };
 
 use parking_lot::RwLockReadGuard;
+use rookery_os::bytes::FileExt;
 
 use super::{
     Id, Store,

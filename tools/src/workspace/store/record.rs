@@ -5,12 +5,12 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::{SystemTime, UNIX_EPOCH},
 };
 
 use rookery_domain::Checkpoint;
+use rookery_os::bytes::OsStrExt;
 
 use super::{Id, Objects, objects::damaged, table::Slot};
 use crate::workspace::{Result, limits::MAX_ENTRIES};

@@ -2,9 +2,9 @@
 //!
 //! A slot never moves and lies within one sector, so a power cut leaves each either old or new.
 
-use std::{fs::File, io, os::unix::fs::FileExt, path::Path};
+use std::{fs::File, io, path::Path};
 
-use rookery_os::files::private_file;
+use rookery_os::{bytes::FileExt, files::private_file};
 use uuid::Uuid;
 
 use super::Id;

@@ -4,9 +4,10 @@ use std::{
     collections::{BTreeMap, HashMap, hash_map},
     ffi::{OsStr, OsString},
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
+
+use rookery_os::bytes::OsStrExt;
 
 use super::{Id, Objects, objects::damaged};
 use crate::workspace::Result;

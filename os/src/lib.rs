@@ -10,6 +10,7 @@ pub mod files;
 pub mod folder;
 #[cfg_attr(windows, path = "windows/inherited.rs")]
 pub mod inherited;
+pub mod job;
 pub mod memory;
 pub mod process;
 #[cfg_attr(windows, path = "windows/signals.rs")]

@@ -61,4 +61,5 @@ mod terminals;
 mod threads;
 mod threads_command;
 mod tools;
+mod tui;
 mod turns;

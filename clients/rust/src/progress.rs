@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use rookery_protocol::{
-    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, ThreadId, ToolStatus,
+    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, PermissionSet,
+    ThreadId, ToolStatus,
 };
 
 const SHOWN_OUTPUT_LINES: usize = 10;
@@ -22,7 +23,7 @@ pub fn lines(notification: &Notification, cwd: &Path) -> Vec<String> {
 }
 
 /// Whose [`lines`] they are. A thread's followers also hear the tools of its variants and sub-agents.
-pub(crate) fn thread(notification: &Notification) -> Option<ThreadId> {
+pub fn thread(notification: &Notification) -> Option<ThreadId> {
     match notification {
         Notification::ItemStarted(started) => Some(started.thread_id),
         Notification::ItemCompleted(completed) => Some(completed.thread_id),
@@ -42,7 +43,7 @@ pub(crate) fn announcement(item: &ItemBody) -> Option<String> {
 }
 
 /// What came of an item that has completed.
-pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
+pub fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
     match item {
         ItemBody::UserMessage { .. } => Vec::new(),
         ItemBody::AgentMessage(message) => message.text.lines().map(str::to_owned).collect(),
@@ -75,13 +76,23 @@ pub(crate) fn outcome(item: &ItemBody, cwd: &Path) -> Vec<String> {
     }
 }
 
-/// The command as the model wrote it, without the shell around it, on one line.
-fn headline(command: &CommandExecution) -> String {
-    let script = match command.command_actions.as_slice() {
+/// The command as the model wrote it, without the shell around it.
+pub fn script(command: &CommandExecution) -> &str {
+    match command.command_actions.as_slice() {
         [CommandAction::Unknown { command }] => command.trim(),
         _ => &command.command,
-    };
-    shortened(&script.lines().collect::<Vec<_>>().join(" ⏎ "))
+    }
+}
+
+/// What a wider sandbox would let an agent do.
+pub fn rights(asked: &PermissionSet) -> Vec<String> {
+    let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
+    let network = asked.network.iter().map(|_| "use the network".to_owned());
+    folders.map(|folder| format!("write in {folder:?}")).chain(network).collect()
+}
+
+fn headline(command: &CommandExecution) -> String {
+    shortened(&script(command).lines().collect::<Vec<_>>().join(" ⏎ "))
 }
 
 /// The last line names the command again, since several may run at once.

@@ -58,6 +58,12 @@ impl Invocation {
         Ok(Self { host: Host { home, program }, hello })
     }
 
+    pub fn tui(self, args: rookery_tui::Args) -> Outcome {
+        let (home, Self { host, hello }) = (crate::home::Home(self.host.home.clone()), self);
+        let local = rookery_tui::Local { host, hello, token_file: home.token(), default_socket: home.control_socket() };
+        Ok(rookery_tui::run(args, local)?)
+    }
+
     /// Attaches, and runs a front end to its end.
     pub fn with_client<T, E: Into<Box<dyn Error>>, F: Future<Output = Result<T, E>>>(
         &self,

@@ -26,6 +26,7 @@ const FIRST_STEPS: &str = "\
 First steps:
   rookery demo                        see it work, with no key
   rookery login                       sign in, or store a key
+  rookery                             work with agents in this terminal
   rookery exec \"explain this code\"    run one turn
   rookery import codex                bring your threads along
   rookery doctor                      find out why something does not work";
@@ -40,7 +41,7 @@ pub type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
 
 /// Runs many coding agents from one process, and speaks the Codex App Server protocol
 #[derive(Debug, Parser)]
-#[command(name = "rookery", disable_version_flag = true, arg_required_else_help = true, after_help = FIRST_STEPS)]
+#[command(name = "rookery", disable_version_flag = true, after_help = FIRST_STEPS)]
 struct Arguments {
     #[command(flatten)]
     flags: Flags,
@@ -184,6 +185,13 @@ enum Command {
         #[command(flatten)]
         args: threads::Args,
     },
+    /// Work with agents in this terminal. This is the default
+    Tui {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: rookery_tui::Args,
+    },
     #[command(name = HOST_COMMAND, hide = true)]
     Host { home: PathBuf },
 }
@@ -200,7 +208,12 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
     let invoke = |process, inner: Flags| Invocation::new(process, outer.overrides().chain(inner.overrides()).collect());
     match command {
         _ if version => print_version(process.is_named_codex())?,
-        None => return Err("a subcommand is missing: see --help".into()),
+        None if rookery_tui::has_terminal() => return invoke(process, Flags::default())?.tui(<_>::default()),
+        None => {
+            terminal::tell(&Arguments::command().render_help().to_string());
+            return Ok(ExitCode::from(2));
+        }
+        Some(Command::Tui { flags, args }) => return invoke(process, flags)?.tui(args),
         Some(Command::Host { home }) => host::run(Home(home))?,
         Some(Command::AppServer { generate: Some(command), .. }) => bindings::run(command)?,
         Some(Command::AppServer { flags, listen, network, .. }) => {

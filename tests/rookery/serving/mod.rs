@@ -18,10 +18,10 @@ use tokio_tungstenite::{
 
 use crate::kit::*;
 
-struct Server {
-    child: Child,
+pub struct Server {
+    pub child: Child,
     /// Without its scheme.
-    address: String,
+    pub address: String,
     token: String,
 }
 
@@ -37,7 +37,7 @@ impl Server {
         Self::start_with(world, &["--port", "0"]).await
     }
 
-    async fn start_with(world: &World, arguments: &[&str]) -> Self {
+    pub async fn start_with(world: &World, arguments: &[&str]) -> Self {
         let mut child = world.command(&[&["serve"], arguments].concat()).spawn().unwrap();
         let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines();
         let line = within_patience("serve to listen", lines.next_line()).await.unwrap().unwrap();

@@ -94,7 +94,8 @@ async fn read_message(reader: &mut BufReader<impl AsyncRead + Unpin>) -> Outcome
     serde_json::from_slice(&line).map(Value::Object).map_err(unreadable)
 }
 
-fn outcome(mut response: Value) -> Outcome {
+/// What a response says.
+pub fn outcome(mut response: Value) -> Outcome {
     match Option::<rpc::Error>::deserialize(&response["error"]).map_err(unreadable)? {
         Some(error) => Err(ClientError::Refused(error)),
         None => Ok(response["result"].take()),

@@ -26,6 +26,7 @@ use tokio::{
 };
 
 use self::inbox::Inbox;
+pub use self::inbox::outcome;
 
 const MAX_UNSENT_LINES: usize = 64;
 

@@ -2,7 +2,7 @@
 
 mod board;
 mod follow;
-mod report;
+pub mod report;
 mod start;
 mod variants;
 
@@ -16,6 +16,7 @@ use rookery_protocol::{
 pub use self::{
     follow::{follow, resume},
     report::{has_passed, ranked, ranking},
+    variants::Variants,
 };
 use crate::{
     Client, ClientError, CommandError,

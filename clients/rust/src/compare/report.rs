@@ -112,7 +112,7 @@ pub fn ranking(comparison: &Comparison) -> String {
     if said.is_empty() { table } else { format!("{table}\n{said}") }
 }
 
-fn remarks(variant: &Variant) -> Vec<String> {
+pub fn remarks(variant: &Variant) -> Vec<String> {
     let files = &variant.changed_test_files;
     let tests = (!files.is_empty()).then(|| {
         let (named, rest) = files.split_at(files.len().min(NAMED_TEST_FILES));

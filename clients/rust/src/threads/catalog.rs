@@ -79,7 +79,7 @@ pub fn title(thread: &Thread) -> String {
     fitted(full_title(thread), TITLE_COLUMNS)
 }
 
-fn full_title(thread: &Thread) -> &str {
+pub fn full_title(thread: &Thread) -> &str {
     thread.name.as_deref().filter(|name| !name.is_empty()).unwrap_or(&thread.preview)
 }
 

@@ -12,8 +12,8 @@ use std::{path::Path, process::ExitCode};
 
 use rookery_protocol::{ThreadArchiveParams, ThreadDeleteParams, ThreadUnarchiveParams};
 
-pub(crate) use self::{
-    catalog::{find, is_parked},
+pub use self::{
+    catalog::{find, full_title, is_parked, listing},
     resume::following,
 };
 use crate::{Client, CommandError, terminal::show};

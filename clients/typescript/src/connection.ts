@@ -7,6 +7,19 @@ import type { Link, Transport } from "./transports/transport.js";
 
 const SILENT_BEATS = 3;
 
+/** How many beats of silence a client bears. A large message on a slow link looks like silence, and would never pass. */
+export class Patience {
+  beats = SILENT_BEATS;
+
+  grow(): void {
+    this.beats *= 2;
+  }
+
+  reset(): void {
+    this.beats = SILENT_BEATS;
+  }
+}
+
 export type Outcome = { result: unknown } | { error: Error };
 
 export interface Recipient {
@@ -30,9 +43,14 @@ export class Connection {
   readonly #heartbeat: ReturnType<typeof setInterval> | undefined;
   readonly #loss = new AbortController();
   #silentBeats = 0;
+  #hasHeard = false;
   #nextId = 1;
 
-  constructor(transport: Transport, recipient: Recipient) {
+  constructor(
+    transport: Transport,
+    recipient: Recipient,
+    private readonly patience: Patience,
+  ) {
     this.#recipient = recipient;
     this.#link = transport.open({ receive: (text) => this.#receive(text), lose: (cause) => this.close(cause) });
     if (transport.heartbeatMs) this.#heartbeat = setInterval(() => this.#beat(), transport.heartbeatMs);
@@ -53,6 +71,12 @@ export class Connection {
     this.#awaited.set(id, settle);
   }
 
+  request(call: Call): Promise<unknown> {
+    return new Promise((resolve, reject) =>
+      this.call(call, (outcome) => ("error" in outcome ? reject(outcome.error) : resolve(outcome.result))),
+    );
+  }
+
   send(message: object): void {
     if (!this.lost.aborted) this.#link.send(JSON.stringify(message));
   }
@@ -68,6 +92,7 @@ export class Connection {
   #receive(text: string): void {
     if (this.lost.aborted) return;
     this.#silentBeats = 0;
+    this.#hasHeard = true;
     const message = parse(text);
     if (!message) return this.close(new ConnectionError("the server sent a message that is cut off, or is not JSON"));
     const { id, method, result, error } = message;
@@ -83,8 +108,14 @@ export class Connection {
 
   /** A browser sees no pings, and would take a link that died while the laptop slept for a quiet one. */
   #beat(): void {
-    if (this.#silentBeats === SILENT_BEATS) return this.close(new ConnectionError("the server has stopped answering"));
-    if (this.#silentBeats++ === 1) this.call({ method: "thread/loaded/list", params: { limit: 1 } }, () => {});
+    if (this.#silentBeats >= (this.#hasHeard ? this.patience.beats : SILENT_BEATS)) {
+      if (this.#hasHeard) this.patience.grow();
+      return this.close(new ConnectionError("the server has stopped answering"));
+    }
+    if (this.#silentBeats++ !== 1) return;
+    this.call({ method: "thread/loaded/list", params: { limit: 1 } }, (outcome) => {
+      if ("result" in outcome && this.#awaited.size === 0) this.patience.reset();
+    });
   }
 }
 

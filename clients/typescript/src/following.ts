@@ -86,6 +86,8 @@ export class Following {
       followed.items.doubt();
     }
     const waiting = [...this.#threads];
+    // Under a broken configuration each resume is refused, as if its thread were gone.
+    if (waiting.length > 0) await connection.request({ method: "config/read", params: {} });
     while (waiting.length > 0) {
       const batch = waiting.splice(0, RESUMES_AT_ONCE);
       await Promise.all(batch.map(([threadId, followed]) => this.#resume(connection, threadId, followed)));

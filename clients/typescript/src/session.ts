@@ -1,7 +1,7 @@
 // One client's life across connections: it connects again, catches up, and sends what waited.
 
 import { Asking, type Callbacks } from "./asking.js";
-import { Connection, type Outcome } from "./connection.js";
+import { Connection, type Outcome, Patience, type Recipient } from "./connection.js";
 import { AccessError, asError, ConnectionError, OVERLOADED, RpcError } from "./errors.js";
 import { Following } from "./following.js";
 import type { ClientInfo, InitializeResponse, ServerNotification } from "./generated/index.js";
@@ -11,6 +11,10 @@ import { backoffMs, repeatable } from "./repeating.js";
 import type { Transport } from "./transports/transport.js";
 
 const MAX_UNANSWERED = 65_536;
+/** A request may be what breaks the connection, as when it is too large for the server or a proxy. */
+const MAX_SENDINGS = 8;
+/** A connection that is lost sooner does not shorten the wait for the next. */
+const STEADY_MS = 5000;
 
 export type ConnectionState =
   | { status: "connecting" }
@@ -42,6 +46,7 @@ interface Pending {
   /** The connection that owes its answer. */
   sentOn?: Connection;
   overloads: number;
+  losses: number;
   settle(outcome: Outcome): void;
 }
 
@@ -54,6 +59,7 @@ export class Session {
   /** In the order that they were made. */
   readonly #pending = new Set<Pending>();
   readonly #closing = new AbortController();
+  readonly #patience = new Patience();
   #connection: Connection | undefined;
 
   constructor(
@@ -79,6 +85,7 @@ export class Session {
         call: keyed ?? asGiven,
         isRepeatable: keyed !== undefined,
         overloads: 0,
+        losses: 0,
         settle: (outcome) => {
           this.#pending.delete(pending);
           forget();
@@ -106,27 +113,30 @@ export class Session {
     const closing = this.#closing.signal;
     const forget = onAbort(signal, () => this.close(asError(signal?.reason)));
     onAbort(closing, forget);
-    for (let attempt = 1; !closing.aborted; attempt++) {
+    for (let attempt = 1, setbacks = 1; !closing.aborted; attempt++, setbacks++) {
       const connection = this.#connect();
       await this.#establish(connection).catch((thrown) => connection.close(asError(thrown)));
+      const since = Date.now();
       if (this.state.status === "connected") attempt = 1;
       const error = await connection.ended;
+      if (Date.now() - since > STEADY_MS) setbacks = 1;
       // A server that was never reached is most likely a mistake of the app's.
       const isHopeless = this.state.status === "connecting" || error instanceof AccessError || attempt > maxAttempts;
       if (isHopeless || closing.aborted) return this.close(error);
       this.#enter({ status: "reconnecting", attempt, error });
-      await pause(backoffMs(attempt), closing);
+      await pause(backoffMs(setbacks), closing);
     }
   }
 
   #connect(): Connection {
-    const connection: Connection = new Connection(this.transport, {
+    const recipient: Recipient = {
       asked: (request) => void this.#asking.answer(request, connection),
       notified: (notification) => {
         if (notification.method === "serverRequest/resolved") this.#asking.withdraw(notification.params.requestId);
         this.#following.notified(notification);
       },
-    });
+    };
+    const connection: Connection = new Connection(this.transport, recipient, this.#patience);
     onAbort(connection.lost, () => this.#asking.withdrawAll());
     return (this.#connection = connection);
   }
@@ -134,13 +144,12 @@ export class Session {
   async #establish(connection: Connection): Promise<void> {
     const { clientInfo = { name: "rookery_sdk", version: "0.1.0" }, optOut } = this.options;
     const params = { clientInfo, capabilities: { rookery: true, optOutNotificationMethods: optOut } };
-    const outcome = await new Promise<Outcome>((resolve) => connection.call({ method: "initialize", params }, resolve));
-    if ("error" in outcome) throw outcome.error;
+    const server = (await connection.request({ method: "initialize", params })) as InitializeResponse;
     connection.send({ method: "initialized" });
     await this.#following.catchUp(connection);
     connection.lost.throwIfAborted();
     // What waited goes before anything that a listener asks for.
-    this.state = { status: "connected", server: outcome.result as InitializeResponse };
+    this.state = { status: "connected", server };
     this.#pending.forEach((pending) => this.#send(pending));
     this.observer.state(this.state);
   }
@@ -162,7 +171,7 @@ export class Session {
       this.#following.answered({ ...pending.call, result: outcome.result } as Answered);
       pending.settle(outcome);
     } else if (!(outcome.error instanceof RpcError)) {
-      if (pending.isRepeatable) return;
+      if (pending.isRepeatable && ++pending.losses < MAX_SENDINGS) return;
       const message = `the outcome of ${pending.call.method} is unknown: ${outcome.error.message}`;
       pending.settle({ error: new ConnectionError(message, { cause: outcome.error }) });
     } else if (outcome.error.code === OVERLOADED) {

@@ -97,6 +97,23 @@ for (const { name, connect, scheme } of WAYS) {
   });
 }
 
+test("a thread outlasts a configuration that is broken as the client comes back", PATIENCE, async (context) => {
+  const world = await World.open(context);
+  const { port, token } = await world.serve();
+  const cable = await Cable.to(port, world);
+  const client = await world.adopt(node.connect({ url: `ws://127.0.0.1:${cable.port}`, token }));
+  const turn = (await client.startThread()).turn(script(say("abcd", { chunks: 2, gate: "go" })));
+  await nextEvent(client, "item/agentMessage/delta");
+  await world.write("../home/config.toml", "model = ");
+  cable.cut();
+  cable.mend();
+  const hasNamedCause = (state: node.ConnectionState) => "error" in state && /config\.toml/.test(String(state.error));
+  await Promise.race([turn.result, new Promise((tell) => client.onState((state) => hasNamedCause(state) && tell(0)))]);
+  await world.write("../home/config.toml", "");
+  world.openGate("go");
+  assert.equal((await turn.result).text, "abcd");
+});
+
 test("a thousand threads are caught up with", PATIENCE, async (context) => {
   const world = await World.open(context);
   const { port, token } = await world.serve();

@@ -7,7 +7,7 @@ import { type Link, type Peer, resolveToken, type Token } from "./transport.js";
 
 export function openHttp(url: URL, token: Token, peer: Peer): Link {
   const closing = new AbortController();
-  const bearer = resolveToken(token);
+  let bearer = resolveToken(token);
   let announce: (path: string) => void;
   const inlet = new Promise<string>((resolve) => (announce = resolve));
   let posted = Promise.resolve();
@@ -15,8 +15,14 @@ export function openHttp(url: URL, token: Token, peer: Peer): Link {
   async function call(path: string, init: RequestInit): Promise<Response> {
     // A proxy may serve it below a path.
     const target = new URL(url.pathname.replace(/\/$/, "") + path, url);
-    const headers = { authorization: `Bearer ${await bearer}` };
-    const response = await fetch(target, { ...init, headers, signal: closing.signal });
+    const attempt = async () =>
+      fetch(target, { ...init, headers: { authorization: `Bearer ${await bearer}` }, signal: closing.signal });
+    let response = await attempt();
+    // Each message shows the token again, and it may have expired since the stream opened.
+    if (response.status === 401 && init.method === "POST") {
+      bearer = resolveToken(token);
+      response = await attempt();
+    }
     if (response.ok) return response;
     throw refusal(url, response.status, (await response.text()).trim());
   }

@@ -30,8 +30,8 @@ pub enum Standing {
     Alone,
     /// It goes on for as long as this other client stays.
     KeptBy(Arc<Peer>),
-    /// It is that other client, which hears nothing and answers nothing.
-    Keeper,
+    /// It is that other client, which hears nothing and answers nothing. Its name outlasts the host.
+    Keeper(Arc<str>),
 }
 
 #[derive(Default)]
@@ -66,14 +66,18 @@ impl Peer {
     }
 
     pub(crate) fn is_keeper(&self) -> bool {
-        matches!(self.standing, Standing::Keeper)
+        matches!(self.standing, Standing::Keeper(_))
+    }
+
+    pub(crate) fn keeper_name(&self) -> Option<Arc<str>> {
+        if let Standing::Keeper(name) = &self.standing { Some(name.clone()) } else { None }
     }
 
     pub(crate) fn keeper(self: &Arc<Self>) -> Option<Arc<Self>> {
         match &self.standing {
             Standing::Alone => None,
             Standing::KeptBy(keeper) => Some(keeper.clone()),
-            Standing::Keeper => Some(self.clone()),
+            Standing::Keeper(_) => Some(self.clone()),
         }
     }
 

@@ -35,6 +35,10 @@ impl Home {
         self.host().join("lives")
     }
 
+    pub fn keepers(&self) -> PathBuf {
+        self.host().join("keepers")
+    }
+
     /// What the clients of `serve` must show, unless it is given another way to know them.
     pub fn token(&self) -> PathBuf {
         self.host().join("token")
@@ -52,7 +56,8 @@ impl Home {
         let own =
             [mcp_cache.clone(), self.store(), self.logs(), self.host(), self.own("checkpoints"), journals.clone()];
         let secrets = CredentialFiles::in_home(&self.0).paths().into_iter().chain(credentials).chain(own).collect();
-        HostPaths { home: self.0.clone(), secrets, journals, mcp_cache, workspaces: self.0.join("rookery") }
+        let (home, workspaces) = (self.0.clone(), self.0.join("rookery"));
+        HostPaths { home, secrets, named_secrets: <_>::default(), journals, mcp_cache, workspaces }
     }
 
     fn own(&self, name: &str) -> PathBuf {

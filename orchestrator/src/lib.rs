@@ -6,6 +6,7 @@ mod connection;
 mod gateway;
 mod home;
 mod host;
+mod keepers;
 mod methods;
 
 pub use cli::{Process, run};

@@ -34,6 +34,9 @@ pub struct Hello {
     pub unrestricted: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub role: Option<Role>,
+    /// The paths of files that no sandboxed command of any client may read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub secrets: Vec<OsText>,
 }
 
 /// The connections of one `serve` process, which names itself by a random id.

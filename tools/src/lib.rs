@@ -15,8 +15,9 @@ mod shell;
 mod site;
 pub mod workspace;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
+use parking_lot::Mutex;
 pub use program::{Program, Started};
 use rookery_os::process::{Launcher, Sandbox};
 pub use shell::Running;
@@ -48,6 +49,8 @@ pub struct HostPaths {
     pub home: PathBuf,
     /// No sandboxed tool sees these.
     pub secrets: Vec<PathBuf>,
+    /// Nor the files that clients have named.
+    pub named_secrets: Arc<Mutex<BTreeSet<PathBuf>>>,
     /// Where a patch notes what it is about to do.
     pub journals: PathBuf,
     /// What holds the checkpoints and the isolated folders.
@@ -73,6 +76,11 @@ impl Tools {
             terminals: Semaphore::new(MAX_BACKGROUND_COMMANDS).into(),
             paths,
         }
+    }
+
+    /// Hides these files from every sandboxed tool that starts from now on.
+    pub fn hide(&self, files: impl IntoIterator<Item = PathBuf>) {
+        self.paths.named_secrets.lock().extend(files);
     }
 
     pub fn home(&self) -> &std::path::Path {

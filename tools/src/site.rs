@@ -29,7 +29,7 @@ pub(crate) fn confinement(settings: &Settings, environment: &Environment, host: 
     let read_only = Confinement {
         protected_names: PROTECTED_NAMES.map(Into::into).into(),
         read_only: project.clone().chain([&host.home]).cloned().collect(),
-        hidden: host.secrets.clone(),
+        hidden: host.secrets.iter().chain(host.named_secrets.lock().iter()).cloned().collect(),
         ..Confinement::default()
     };
     match &settings.sandbox {

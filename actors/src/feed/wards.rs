@@ -31,9 +31,9 @@ impl Feed {
         self.audience.keeper().cloned()
     }
 
-    /// Whether it has a keeper that is not just its guardian's.
-    pub fn is_kept_itself(&self) -> bool {
-        self.audience.keeper().is_some() && self.kept_through.is_none()
+    /// The name of its keeper, unless that is just its guardian's.
+    pub fn own_keeper(&self) -> Option<Arc<str>> {
+        self.audience.keeper().filter(|_| self.kept_through.is_none())?.keeper_name()
     }
 
     /// Lets go of the keeper, unless a ward still has it. Returns the guardian that may have waited for that.

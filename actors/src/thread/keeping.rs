@@ -10,9 +10,11 @@ use crate::{Peer, Request};
 
 impl Thread {
     pub(super) async fn recall(&mut self, config: Arc<Config>, Request { peer, reply, .. }: &Request) -> Served {
-        if !self.state.is_busy() {
-            self.is_marked = true;
+        let keeper = self.me.loaded.feed.lock().keeper();
+        // A follower may have kept the turn running since its keeper went.
+        if keeper.map_or(!self.state.is_busy(), |keeper| keeper.has_gone()) {
             self.me.loaded.feed.lock().set_starter(Some(peer));
+            self.update_mark(false).await;
             self.continue_work(peer, config).await;
         }
         reply.send(&Empty {});
@@ -28,14 +30,15 @@ impl Thread {
 
     /// Comes before a commit, so that a turn is known to be kept by the time that it is known at all.
     pub(super) async fn update_mark(&mut self, will_run: bool) {
-        let is_kept = self.me.loaded.feed.lock().is_kept_itself();
+        let keeper = self.me.loaded.feed.lock().own_keeper();
+        let is_kept = keeper.is_some();
         // An earlier host may have marked a parked turn that another kind of client now takes over.
         let is_taken_over = will_run && !is_kept && self.state.turn.is_some() && !self.state.is_busy();
         let stays_parked = !will_run && self.state.turn.is_some();
-        let changes = if is_kept { !self.is_marked } else { is_taken_over || (self.is_marked && !stays_parked) };
+        let changes = is_taken_over || (self.marked_for != keeper && (is_kept || !stays_parked));
         if changes && !self.me.loaded.log.is_ephemeral() {
-            self.is_marked = is_kept;
-            self.me.services.kept.mark(self.me.loaded.id(), is_kept).await;
+            self.marked_for = keeper.clone();
+            self.me.services.kept.mark(self.me.loaded.id(), keeper).await;
         }
     }
 

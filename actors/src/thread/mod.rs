@@ -78,8 +78,8 @@ pub struct Thread {
     told_problems: u64,
     /// The model call for which the tools of MCP servers were last gathered.
     borrowed_for: Option<rookery_domain::Attempt>,
-    /// Whether it is among the [kept threads](crate::kept).
-    is_marked: bool,
+    /// For whom it is among the [kept threads](crate::kept).
+    marked_for: Option<Arc<str>>,
     is_finished: bool,
 }
 

@@ -45,7 +45,7 @@ impl Thread {
             alarm: None,
             told_problems: 0,
             borrowed_for: None,
-            is_marked: false,
+            marked_for: None,
             is_finished: false,
         };
         // Nobody follows a thread on its first load, so the status of a turn that is about to be parked goes unheard.

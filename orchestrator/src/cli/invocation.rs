@@ -54,7 +54,7 @@ impl Invocation {
         }
         let env = process.variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect();
         let (umask, unrestricted) = (inherited::umask(), !inherited::is_restricted());
-        let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted, role: None };
+        let hello = Hello { version: VERSION.into(), cwd, env, overrides, umask, unrestricted, ..Hello::default() };
         Ok(Self { host: Host { home, program }, hello })
     }
 

@@ -11,9 +11,10 @@ use ring::{
     rand::{self, SystemRandom},
 };
 use rookery_os::files;
+use rookery_protocol::attach::{Hello, OsText};
 use serde::de::IgnoredAny;
 
-use super::options::{AuthMode, AuthOptions};
+use super::options::{AuthMode, AuthOptions, Options};
 use crate::{cli::Outcome, home::Home};
 
 const LEAST_SECRET_BYTES: usize = 32;
@@ -59,6 +60,16 @@ impl Auth {
             rules.required_spec_claims.extend(wanted.as_ref().map(|_| claim.to_owned()));
         }
         Ok(Self::Signed(Box::new((DecodingKey::from_secret(secret.as_bytes()), rules))))
+    }
+
+    /// An agent that learnt a token could approve its own commands. So none stays in the environment, where a user
+    /// may have put it for a client, and the sandbox hides the files.
+    pub fn withhold(&self, mut hello: Hello, options: &Options) -> Hello {
+        hello.env.retain(|(_, value)| !matches!(value, OsText::Unicode(text) if self.accepts(text.trim())));
+        let named = [&options.auth.ws_token_file, &options.auth.ws_shared_secret_file, &options.tls_key];
+        let files = named.into_iter().filter_map(|file| file.as_ref()?.canonicalize().ok());
+        hello.secrets.extend(files.map(|file| OsText::from(file.into_os_string())));
+        hello
     }
 
     pub fn accepts(&self, token: &str) -> bool {

@@ -3,47 +3,66 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures_util::{Stream, stream};
-use rookery_client::{Client, Host, terminal};
+use rookery_client::{Client, ClientError, Host, terminal};
 use rookery_os::socket::{self, BlockingStream};
 use rookery_protocol::attach::{Hello, Role};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     sync::watch,
-    time::{sleep, timeout},
+    time::{Instant, sleep, timeout},
 };
 use uuid::Uuid;
+
+use crate::{home::Home, keepers::Presence};
 
 const NAME: &str = "rookery_serve";
 /// How long a client waits for a host that is being started again.
 const PATIENCE: Duration = Duration::from_secs(10);
-const RETRY: Duration = Duration::from_secs(1);
+/// The work that is continued may be what kills the host, so each early death doubles the pause before the next start.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+const EARLY: Duration = Duration::from_secs(60);
 
 pub struct Link {
     host: Host,
     hello: Hello,
     id: Uuid,
+    /// On a full disk it serves without.
+    _presence: Option<Presence>,
     /// Absent while there is no host.
     keeper: watch::Sender<Option<Arc<Client>>>,
 }
 
 impl Link {
     pub async fn open(host: Host, hello: Hello) -> io::Result<Self> {
-        let link = Self { host, hello, id: Uuid::now_v7(), keeper: watch::Sender::new(None) };
+        let id = Uuid::now_v7();
+        let _presence = Presence::show(&Home(host.home.clone()), id).ok();
+        let link = Self { host, hello, id, _presence, keeper: watch::Sender::new(None) };
         link.attach_keeper().await?;
         Ok(link)
     }
 
     /// Starts the host again whenever it dies, which continues the parked work.
     pub async fn keep(&self) {
+        let mut pause = Duration::ZERO;
         loop {
             if let Some(keeper) = self.keeper() {
+                let since = Instant::now();
+                if let Err(ClientError::Refused(error)) = keeper.request_raw("config/read", serde_json::json!({})).await
+                {
+                    terminal::tell(&format!("warning: work waits until the configuration is mended: {error}"));
+                }
                 while keeper.next_raw().await.is_ok() {}
                 self.keeper.send_replace(None);
-                terminal::tell("The host went away. Starting it again.");
+                if since.elapsed() > EARLY {
+                    pause = Duration::ZERO;
+                }
+                terminal::tell(&format!("The host went away. Starting it again in {} ms.", pause.as_millis()));
             }
+            sleep(pause).await;
+            pause = (pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
             if let Err(error) = self.attach_keeper().await {
                 terminal::tell(&format!("error: {error}"));
-                sleep(RETRY).await;
             }
         }
     }

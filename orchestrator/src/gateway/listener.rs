@@ -18,11 +18,14 @@ use hyper::{
     server::conn::http1,
     service::{Service, service_fn},
 };
-use hyper_util::{rt::TokioIo, service::TowerToHyperService};
+use hyper_util::{
+    rt::{TokioIo, TokioTimer},
+    service::TowerToHyperService,
+};
 use rookery_os::{files, socket};
 use tokio::{
     net::{TcpListener, TcpStream},
-    sync::OwnedSemaphorePermit,
+    sync::{OwnedSemaphorePermit, Semaphore},
     time::sleep,
 };
 use tokio_rustls::{
@@ -33,13 +36,13 @@ use tokio_rustls::{
         pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
     },
 };
-use tokio_util::{either::Either, sync::CancellationToken};
+use tokio_util::{either::Either, io::InspectReader};
 
-use super::{Address, Gateway, Options, routes};
+use super::{Address, Gateway, MAX_CONNECTIONS, Options, pulse::Pulse, routes};
 use crate::{cli::Outcome, home::Home};
 
 /// A connection that has not shown a token by then is closed.
-const TIME_TO_AUTHENTICATE: Duration = Duration::from_secs(10);
+const SECONDS_TO_AUTHENTICATE: usize = 10;
 const MAX_HEAD_BYTES: usize = 64 << 10;
 
 pub struct Listener {
@@ -57,7 +60,23 @@ pub struct Visit {
     /// The system vouches that it is this user's, so it needs no token.
     pub is_owner: bool,
     pub has_proved_itself: AtomicBool,
+    pub pulse: Pulse,
     _place: OwnedSemaphorePermit,
+}
+
+impl Visit {
+    /// While places are scarce a stranger gets just a second, or idle ones would keep the user out.
+    async fn overstays(&self, places: &Semaphore) -> bool {
+        for _ in 0..SECONDS_TO_AUTHENTICATE {
+            sleep(Duration::from_secs(1)).await;
+            if self.has_proved_itself.load(Ordering::Relaxed) {
+                return false;
+            } else if places.available_permits() < MAX_CONNECTIONS as usize / 2 {
+                break;
+            }
+        }
+        true
+    }
 }
 
 type Stream = Either<TcpStream, socket::Stream>;
@@ -98,17 +117,14 @@ impl Listener {
                 continue;
             };
             let is_owner = matches!(self.socket, Socket::Unix(..));
-            let visit = Arc::new(Visit { is_owner, has_proved_itself: false.into(), _place: place });
+            let visit =
+                Arc::new(Visit { is_owner, has_proved_itself: false.into(), pulse: Pulse::start(), _place: place });
             let (gateway, router) = (gateway.clone(), router.clone());
             tokio::spawn(async move {
-                let has_overstayed = async {
-                    sleep(TIME_TO_AUTHENTICATE).await;
-                    !visit.has_proved_itself.load(Ordering::Relaxed)
-                };
-                let mut talking = pin!(talk(gateway.stopping.clone(), router, visit.clone(), stream, tls));
+                let mut talking = pin!(talk(&gateway, router, visit.clone(), stream, tls));
                 tokio::select! {
                     _ = &mut talking => {}
-                    has_overstayed = has_overstayed => if !has_overstayed { drop(talking.await) },
+                    has_overstayed = visit.overstays(&gateway.places) => if !has_overstayed { drop(talking.await) },
                 }
             });
         }
@@ -136,12 +152,14 @@ impl Drop for Listener {
 }
 
 async fn talk(
-    stopping: CancellationToken,
+    gateway: &Gateway,
     router: Router,
     visit: Arc<Visit>,
     stream: Stream,
     tls: Option<TlsAcceptor>,
 ) -> io::Result<()> {
+    let listening = visit.clone();
+    let stream = InspectReader::new(stream, move |_: &[u8]| listening.pulse.hear());
     let stream = match tls {
         Some(tls) => Either::Left(Box::new(tls.accept(stream).await?)),
         None => Either::Right(stream),
@@ -151,9 +169,12 @@ async fn talk(
         request.extensions_mut().insert(visit.clone());
         router.call(request)
     });
-    let connection = http1::Builder::new().max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service);
+    let mut http = http1::Builder::new();
+    // Nothing is sent between requests, so a peer that died then would hold its place for good.
+    http.timer(TokioTimer::new()).header_read_timeout(gateway.patience());
+    let connection = http.max_buf_size(MAX_HEAD_BYTES).serve_connection(TokioIo::new(stream), service);
     let mut connection = pin!(connection.with_upgrades());
-    if stopping.run_until_cancelled(&mut connection).await.is_none() {
+    if gateway.stopping.run_until_cancelled(&mut connection).await.is_none() {
         connection.as_mut().graceful_shutdown();
         connection.await.map_err(io::Error::other)?;
     }

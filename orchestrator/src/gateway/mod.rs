@@ -9,6 +9,7 @@ mod link;
 mod listener;
 mod metrics;
 mod options;
+mod pulse;
 mod routes;
 mod websocket;
 
@@ -47,10 +48,12 @@ pub fn run(addresses: &[Address], options: Options, host: Host, hello: Hello) ->
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let (home, mut signals) = (Home(host.home.clone()), StopSignals::listen()?);
         let auth = Auth::load(&options.auth, &home)?;
-        let (link, mut listeners) = (Link::open(host, hello).await?, Vec::new());
+        let mut listeners = Vec::new();
         for address in addresses {
             listeners.push(Listener::bind(address, &options, &home).await?);
         }
+        // This continues parked work, so it comes after all that can fail.
+        let link = Link::open(host, auth.withhold(hello, &options)).await?;
         for listener in &listeners {
             terminal::tell(&format!("listening on {}", listener.url));
         }

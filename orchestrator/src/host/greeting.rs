@@ -1,6 +1,6 @@
 //! The host's side of attaching.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{ffi::OsString, io, sync::Arc, time::Duration};
 
 use rookery_os::{
     inherited,
@@ -60,6 +60,7 @@ fn admit(host: &Arc<Host>, line: Vec<u8>) -> Result<Attached, Welcome> {
     // Serde would quote what it cannot read, and that may be a key.
     let hello: Hello = serde_json::from_slice(&line).map_err(|_| refuse("the first line is not a greeting".into()))?;
     let is_better = would_start_a_better_host(&hello);
+    host.agents.tools().hide(hello.secrets.iter().map(|path| OsString::from(path.clone()).into()));
     let session = Arc::new(Session::new(host.clone(), hello).map_err(|error| refuse(error.to_string()))?);
     let mut sessions = host.sessions.lock();
     if sessions.take_if(|sessions| is_better && sessions.is_empty()).is_some() {

@@ -25,14 +25,14 @@ const EXTENSIONS: [&str; 10] = [
 ];
 const MAX_CLIENT_NAME_CHARS: usize = 100;
 
-pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Reply) -> Handled {
+pub(super) fn initialize(session: &Arc<Session>, params: InitializeParams, reply: &Reply) -> Handled {
     let name: String = params.client_info.name.chars().take(MAX_CLIENT_NAME_CHARS).collect();
     let user_agent = format!("{name}/{PROTOCOL_LEVEL} (rookery; {VERSION})");
     let peer = Peer::new(name, params.capabilities.unwrap_or_default(), session.outbox.clone());
     let peer = Arc::new(peer.with_standing(standing(session)?));
     session.peer.set(peer.clone()).map_err(|_| rpc::Error::invalid("Already initialized"))?;
-    if let (Some(Role::Keeper(_)), Ok(config)) = (session.role, session.config(None)) {
-        tokio::spawn(session.host.agents.clone().recall(peer, config));
+    if let Some(Role::Keeper(_)) = session.role {
+        tokio::spawn(crate::keepers::recall(session.clone(), peer));
     }
     reply.send(&InitializeResponse {
         user_agent,
@@ -51,7 +51,7 @@ pub(super) fn initialize(session: &Session, params: InitializeParams, reply: &Re
 fn standing(session: &Session) -> Result<Standing, rpc::Error> {
     Ok(match session.role {
         None => Standing::Alone,
-        Some(Role::Keeper(_)) => Standing::Keeper,
+        Some(Role::Keeper(id)) => Standing::Keeper(id.to_string().into()),
         Some(Role::Kept(id)) => {
             let keeper = session.host.keeper(id).ok_or_else(|| rpc::Error::overloaded("the server is restarting"))?;
             Standing::KeptBy(keeper)

@@ -2,7 +2,7 @@
 
 use super::*;
 
-async fn appears(world: &World, name: &str) {
+pub async fn appears(world: &World, name: &str) {
     eventually(name, async || world.read(name).is_some()).await;
 }
 

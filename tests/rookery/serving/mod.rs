@@ -3,6 +3,7 @@
 mod access;
 mod http;
 mod keeping;
+mod mishaps;
 
 use futures_util::{SinkExt, StreamExt};
 use rookery_client::Client;
@@ -38,7 +39,11 @@ impl Server {
     }
 
     pub async fn start_with(world: &World, arguments: &[&str]) -> Self {
-        let mut child = world.command(&[&["serve"], arguments].concat()).spawn().unwrap();
+        Self::start_as(world, &mut world.command(&[&["serve"], arguments].concat())).await
+    }
+
+    async fn start_as(world: &World, command: &mut tokio::process::Command) -> Self {
+        let mut child = command.spawn().unwrap();
         let mut lines = BufReader::with_capacity(1, child.stderr.as_mut().unwrap()).lines();
         let line = within_patience("serve to listen", lines.next_line()).await.unwrap().unwrap();
         assert_has(&line, "listening on");

@@ -3,16 +3,18 @@
 use std::{
     fs::{self, File, Permissions},
     io::{self, ErrorKind, Write},
-    path::{Path, PathBuf},
+    path::Path,
 };
 
-use rookery_os::{files, process::read_protected};
+use rookery_os::{
+    files::{self, end_of_links},
+    process::read_protected,
+};
 use tempfile::NamedTempFile;
 
 use crate::ConfigError;
 
 const MAX_BYTES: u64 = 16 << 20;
-const MAX_LINKS: usize = 40;
 const BYTE_ORDER_MARK: &str = "\u{feff}";
 /// In a home. No sandboxed command can read it, as one could a copy beside the file.
 const STAGING_FOLDER: &str = "rookery/host";
@@ -136,15 +138,4 @@ fn replace_with_mode(home: &Path, path: &Path, bytes: &[u8], mode: Option<&Permi
         Err(error) if error.kind() == ErrorKind::ResourceBusy => fill(&File::options().write(true).open(&target)?),
         staged => staged.and_then(|()| files::sync_folder(folder)),
     }
-}
-
-/// Where `path` leads, even if nothing is there yet.
-fn end_of_links(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.to_owned();
-    for _ in 0..MAX_LINKS {
-        let Ok(target) = path.read_link() else { return Ok(path) };
-        path.pop();
-        path.push(target);
-    }
-    Err(io::Error::other("its links form a loop"))
 }

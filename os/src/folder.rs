@@ -10,7 +10,7 @@ mod tree;
 use std::{
     ffi::OsStr,
     fs::{self, File},
-    io::{self, Read, Write},
+    io::{self, Read},
     os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt, fchown},
     path::{Component, Path},
 };
@@ -89,10 +89,20 @@ impl Folder {
 
     /// Writes a new file and syncs it. Its name is durable only after [`sync`](Self::sync).
     pub fn create(&self, name: &OsStr, bytes: &[u8], attributes: Option<&Attributes>) -> io::Result<File> {
+        self.create_from(name, &mut &*bytes, attributes)
+    }
+
+    /// The same, for content that need not fit in memory.
+    pub fn create_from(
+        &self,
+        name: &OsStr,
+        content: &mut impl Read,
+        attributes: Option<&Attributes>,
+    ) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_FOLLOW;
         let mode = Mode::from_raw_mode(if attributes.is_some() { 0o600 } else { 0o666 });
         let mut file = File::from(at::openat(&self.0, single(name)?, flags, mode)?);
-        file.write_all(bytes)?;
+        io::copy(content, &mut file)?;
         if let Some(attributes) = attributes {
             attributes.give_to(&file)?;
         }
@@ -170,12 +180,16 @@ impl Folder {
         if (&file).take(max_bytes.saturating_add(1)).read_to_end(&mut bytes)? as u64 > max_bytes {
             return Ok(Entry::OversizedFile);
         }
-        let (mode, owner, group) = (metadata.mode() & 0o7777, metadata.uid(), metadata.gid());
-        Ok(Entry::File { bytes, attributes: Attributes { mode, owner, group, extended: extended_attributes(&file) } })
+        Ok(Entry::File { bytes, attributes: Attributes::of(&file, &metadata) })
     }
 }
 
 impl Attributes {
+    pub fn of(file: &File, metadata: &fs::Metadata) -> Self {
+        let (mode, owner, group) = (metadata.mode() & 0o7777, metadata.uid(), metadata.gid());
+        Self { mode, owner, group, extended: extended_attributes(file) }
+    }
+
     pub fn is_executable(&self) -> bool {
         self.mode & 0o100 != 0
     }

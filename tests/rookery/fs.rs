@@ -2,9 +2,11 @@
 
 use std::{
     fs,
-    os::unix::fs::{MetadataExt, symlink},
+    os::unix::fs::{MetadataExt, PermissionsExt, symlink},
     path::Path,
 };
+
+use rustix::process::{Pid, Resource, Rlimit, getrlimit, prlimit};
 
 use crate::kit::*;
 
@@ -144,4 +146,38 @@ async fn ending_one_watch_leaves_another_on_the_same_folder() {
         hears(&mut app, "kept", &link.join(name)).await;
     }
     assert_lacks(app.all("fs/changed"), "ended");
+}
+
+#[tokio::test]
+async fn a_write_or_a_copy_that_fails_half_way_leaves_the_old_content() {
+    let world = World::new().await;
+    let app = App::start(&mut world.command_after("trap '' XFSZ", &["app-server"])).await;
+    let (old, file) = ("o".repeat(3000), world.work.join("dir/file"));
+    world.write("dir/file", &old);
+    world.write("new", "n".repeat(3000));
+    let limit = Rlimit { current: Some(1000), ..getrlimit(Resource::Fsize) };
+    prlimit(Pid::from_raw(world.hosts()[0] as i32), Resource::Fsize, limit).unwrap();
+    for (method, params) in [
+        ("fs/writeFile", json!({"path": file, "dataBase64": "bm5u".repeat(1000)})),
+        ("fs/copy", json!({"sourcePath": world.work.join("new"), "destinationPath": file})),
+    ] {
+        assert_has(app.refused(method, params).await, "too large");
+        assert!(world.read(&file).unwrap() == old, "{method}");
+        assert_eq!(world.work.join("dir").read_dir().unwrap().count(), 1);
+    }
+}
+
+#[tokio::test]
+async fn a_write_keeps_symlinks_and_the_mode_and_a_watch_sees_only_the_file() {
+    let world = World::new().await;
+    let (mut app, file, link) = (world.app().await, world.work.join("file"), world.outside.join("link"));
+    symlink(&file, &link).unwrap();
+    app.ok("fs/watch", json!({"watchId": "folder", "path": world.work})).await;
+    app.ok("fs/writeFile", json!({"path": link, "dataBase64": "b2xk"})).await;
+    hears(&mut app, "folder", &file).await;
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o751)).unwrap();
+    app.ok("fs/writeFile", json!({"path": link, "dataBase64": "bmV3"})).await;
+    assert!(link.is_symlink());
+    assert_eq!((&*world.read(&file).unwrap(), file.metadata().unwrap().mode() & 0o777), ("new", 0o751));
+    assert_lacks(app.all("fs/changed"), ".rookery-");
 }

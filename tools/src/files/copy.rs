@@ -4,7 +4,7 @@ use std::{fs, io, path::Path};
 
 use rookery_os::files::{create_folder_like, identity, symlink};
 
-use super::{check_replaceable, refusal, resolved};
+use super::{refusal, replace::replace, resolved};
 
 /// Merges into a folder that is there already. Symlinks are copied as links, and FIFOs, sockets and devices not at all.
 pub fn copy(source: &Path, destination: &Path, may_be_folder: bool) -> io::Result<()> {
@@ -38,8 +38,10 @@ pub fn copy(source: &Path, destination: &Path, may_be_folder: bool) -> io::Resul
                 fs::remove_file(&to)?;
             }
             symlink(&from.read_link()?, &to)?;
+        } else if found.is_file() && to.exists() {
+            replace(&to, &mut fs::File::open(&from)?)?;
+            fs::set_permissions(&to, found.permissions())?;
         } else if found.is_file() {
-            check_replaceable(&to)?;
             fs::copy(&from, &to)?;
         }
     }

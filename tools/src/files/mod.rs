@@ -1,6 +1,7 @@
 //! An app's own reads and writes. They have the user's rights, and no agent can ask for them. Everything here blocks.
 
 mod copy;
+mod replace;
 mod unique;
 mod watch;
 
@@ -13,7 +14,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use copy::copy;
-use rookery_os::{bytes::FileExt, folder::open_without_blocking};
+use rookery_os::folder::open_without_blocking;
 use rookery_protocol::{FsDirectoryEntry, FsGetMetadataResponse};
 pub use unique::create_unique_folder;
 pub use watch::{Watch, Watcher};
@@ -37,18 +38,9 @@ pub fn read_base64(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > MAX_READ_BYTES { Err(too_large()) } else { Ok(STANDARD.encode(bytes)) }
 }
 
-/// In place, so that links to the file, its owner and its mode stay.
 pub fn write_base64(path: &Path, data: &str) -> io::Result<()> {
     let bytes = STANDARD.decode(data).map_err(|cause| refusal(format!("`dataBase64` is not base64: {cause}")))?;
-    check_replaceable(path)?;
-    let file = fs::File::options().write(true).create(true).truncate(false).open(path)?;
-    let old_length = file.metadata()?.len();
-    let (head, growth) = bytes.split_at(bytes.len().min(old_length as usize));
-    // What needs new room goes first, so that a full disk leaves the old content.
-    file.write_all_at(growth, old_length).inspect_err(|_| drop(file.set_len(old_length)))?;
-    file.write_all_at(head, 0)?;
-    file.set_len(bytes.len() as u64)?;
-    file.sync_all()
+    replace::replace(path, &mut io::Cursor::new(bytes))
 }
 
 pub fn create_folder(path: &Path, with_parents: bool) -> io::Result<()> {
@@ -102,11 +94,6 @@ pub fn remove(path: &Path, with_content: bool, may_be_missing: bool) -> io::Resu
         false => fs::remove_file(path),
     });
     removed.or_else(|cause| if may_be_missing && cause.kind() == ErrorKind::NotFound { Ok(()) } else { Err(cause) })
-}
-
-/// Opening a FIFO would wait for ever.
-fn check_replaceable(path: &Path) -> io::Result<()> {
-    path.metadata().map_or(Ok(()), |found| regular(found).map(drop))
 }
 
 fn regular(found: Metadata) -> io::Result<Metadata> {

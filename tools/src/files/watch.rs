@@ -13,6 +13,7 @@ use rookery_os::folder::{Kind, Status};
 use tokio::sync::Notify;
 
 use super::resolved;
+use crate::patch::journal::is_temporary;
 
 /// Beyond this many, a watch reports its own path in their place.
 const MAX_PENDING: usize = 1024;
@@ -90,7 +91,7 @@ fn start(listeners: Weak<Mutex<HashMap<PathBuf, Vec<Arc<Inbox>>>>>) -> notify::R
         let listeners = listeners.lock();
         match event {
             Ok(event) if !event.need_rescan() => {
-                for path in &event.paths {
+                for path in event.paths.iter().filter(|path| !path.file_name().is_some_and(is_temporary)) {
                     let near = path.ancestors().take(2).filter_map(|folder| listeners.get(folder));
                     near.flatten().for_each(|inbox| inbox.hear(Some(path)));
                 }

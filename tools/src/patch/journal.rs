@@ -108,7 +108,7 @@ impl Record {
 
     /// The name under which the new version is written. What is found there may be incomplete, and is never needed.
     pub fn draft(&self) -> OsString {
-        format!(".rookery-{}.draft", self.id.simple()).into()
+        draft_name(self.id)
     }
 
     /// The name of the complete version that is not in place: the new one before the swap, the old one after it.
@@ -136,6 +136,10 @@ impl Fingerprint {
             folder::Kind::Special => Self::Other,
         })
     }
+}
+
+pub fn draft_name(id: Uuid) -> OsString {
+    format!(".rookery-{}.draft", id.simple()).into()
 }
 
 /// Whether `name` is that of a draft or a spare.

@@ -141,9 +141,11 @@ pub fn prompts_of(history: &History, state: &ThreadState) -> Result<Prompts> {
     let text_at = |seq: Option<Seq>| -> Result<Option<Text>> {
         Ok(seq.map_or(Ok(None), |seq| history.get(seq))?.and_then(|record| match &record.event {
             Event::Instructed(text) | Event::Briefed(text) => Some(text.clone()),
+            Event::Guided { guide, .. } => guide.as_ref().map(|guide| guide.text.clone()),
             _ => None,
         }))
     };
     let tools = state.loan(Lender::Client).map(|seq| lent_at(history, seq)).transpose()?;
-    Ok(Prompts { instructions: text_at(state.instructed)?, briefing: text_at(state.briefed)?, tools })
+    let mode = Some(text_at(state.mode_guided)?.unwrap_or_default());
+    Ok(Prompts { instructions: text_at(state.instructed)?, briefing: text_at(state.briefed)?, mode, tools })
 }

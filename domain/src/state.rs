@@ -23,6 +23,9 @@ pub struct ThreadState {
     /// The events that set the system prompt and the app's instructions.
     pub instructed: Option<Seq>,
     pub briefed: Option<Seq>,
+    /// The event that holds the app's words on the mode.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode_guided: Option<Seq>,
     /// The digest of each guide that holds.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub guides: Vec<(crate::Topic, u64)>,
@@ -86,6 +89,7 @@ impl ThreadState {
             settings: summary.settings.clone(),
             instructed: None,
             briefed: None,
+            mode_guided: None,
             guides: Vec::new(),
             loans: Vec::new(),
             usage: Usage::default(),
@@ -167,6 +171,9 @@ impl ThreadState {
                 self.loans.push((*lender, record.seq));
             }
             Event::Guided { topic, guide } => {
+                if *topic == crate::Topic::Mode {
+                    self.mode_guided = guide.as_ref().map(|_| record.seq);
+                }
                 self.guides.retain(|(other, _)| other != topic);
                 self.guides.extend(guide.as_ref().map(|guide| (topic.clone(), guide.digest)));
             }

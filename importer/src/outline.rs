@@ -183,7 +183,7 @@ fn prompts(header: &Header, findings: Findings) -> Prompts {
     let given = Some(&header.base_instructions).filter(|base| base["provenance"]["type"] == "custom");
     let instructions = given.map(|base| &base["text"]).and_then(Value::as_str).filter(|text| !text.trim().is_empty());
     let tools = Vec::deserialize(&header.dynamic_tools).ok().and_then(|tools| wire::client_tools(tools).ok());
-    Prompts { instructions: instructions.map(Into::into), briefing: findings.briefing, tools }
+    Prompts { instructions: instructions.map(Into::into), briefing: findings.briefing, mode: None, tools }
 }
 
 fn short(text: &str) -> String {

@@ -174,6 +174,7 @@ async fn context_is_sent_when_it_changes_and_only_the_apps_own_has_authority() {
     app.play_with(turn(Value::Null)).await;
     let second = app.play_with(turn(entries("Next page."))).await.turn;
     assert_eq!(counts(), [1, 1, 1]);
+    assert_eq!(world.sent_text().matches("This replaces").count(), 1);
 
     app.ok("thread/revert", json!({"threadId": thread, "beforeTurnId": second["id"]})).await;
     compact(&mut app, &thread).await;

@@ -82,6 +82,25 @@ async fn an_apps_words_on_a_mode_are_said_once_and_outlast_a_compaction() {
 }
 
 #[tokio::test]
+async fn a_fork_or_a_revert_keeps_the_present_mode_with_its_own_words() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    for words in [Some("Build it."), None] {
+        let thread = app.thread().await;
+        let first = app.play_with(in_mode(&thread, mode("plan", Some("Never edit.")), &[])).await.turn;
+        app.play_with(in_mode(&thread, mode("default", words), &[])).await;
+        let fork = app.ok("thread/fork", json!({"threadId": thread, "lastTurnId": first["id"]})).await;
+        app.ok("thread/revert", json!({"threadId": thread, "beforeTurnId": first["id"]})).await;
+        for branch in [&fork["thread"]["id"], &thread] {
+            app.play(branch, &[]).await;
+            let last = world.notes().pop().unwrap();
+            assert_has(&last, "instructions on the mode no longer hold");
+            assert!(last.ends_with(words.unwrap_or("hold.")), "{last}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn settings_change_without_a_turn_and_every_follower_hears() {
     let world = World::new().await;
     world.configure("plan_mode_reasoning_effort = 'high'");

@@ -86,7 +86,7 @@ impl Delegating {
         let briefing = prompts.briefing.as_deref().unwrap_or_default().trim_end_matches(prompt::FOR_SUB_AGENT);
         let briefing = Some(format!("{}\n\n{}", briefing.trim_end(), prompt::FOR_SUB_AGENT).trim_start().into());
         // A client expects calls of its tools only from threads that it started.
-        let start = (origin, settings, Prompts { briefing, tools: None, ..prompts });
+        let start = (origin, settings, Prompts { briefing, mode: None, tools: None, ..prompts });
         agents.create(id, start, &self.config, false).await.map_err(|error| error.message)?;
         Ok(notes.unwrap_or_default())
     }

@@ -191,10 +191,13 @@ impl<'a> Draft<'a> {
         }
     }
 
-    fn instruct(&mut self, Prompts { instructions, briefing, tools }: Prompts) {
+    fn instruct(&mut self, Prompts { instructions, briefing, mode, tools }: Prompts) {
         let lent = tools.map(|tools| Event::Lent { lender: Lender::Client, tools });
         for event in [instructions.map(Event::Instructed), briefing.map(Event::Briefed), lent].into_iter().flatten() {
             self.emit(event);
+        }
+        if let Some(words) = mode {
+            self.guide_mode(&words);
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::{
 pub struct Prompts {
     pub instructions: Option<Text>,
     pub briefing: Option<Text>,
+    /// The app's words on the mode, which go with the settings. Empty for none.
+    pub mode: Option<Text>,
     /// The client's own.
     pub tools: Option<Arc<[LentTool]>>,
 }
@@ -24,6 +26,7 @@ impl Prompts {
         Self {
             instructions: self.instructions.or(other.instructions),
             briefing: self.briefing.or(other.briefing),
+            mode: self.mode.or(other.mode),
             tools: self.tools.or(other.tools),
         }
     }
@@ -33,6 +36,7 @@ impl Prompts {
         Self {
             instructions: self.instructions.filter(|text| Some(text) != known.instructions.as_ref()),
             briefing: self.briefing.filter(|text| Some(text) != known.briefing.as_ref()),
+            mode: self.mode.filter(|text| **text != *known.mode.unwrap_or_default()),
             tools: self.tools.filter(|tools| *tools != known.tools.unwrap_or_default()),
         }
     }

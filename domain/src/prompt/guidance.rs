@@ -76,9 +76,12 @@ pub fn untrusted_context(label: &str, value: &str) -> Guide {
 /// What the model hears when a topic changes. `is_known` says whether it has heard of the topic before.
 pub fn guided(topic: &Topic, guide: Option<&Guide>, is_known: bool) -> Option<Entry> {
     let withdrawal = match topic {
-        Topic::Instructions if is_known => Some("The standing instructions given earlier no longer hold."),
-        Topic::Skills if is_known => Some("The list of skills given earlier no longer holds."),
-        _ => None,
+        _ if !is_known => None,
+        Topic::Instructions => Some("The standing instructions given earlier no longer hold."),
+        Topic::Skills => Some("The list of skills given earlier no longer holds."),
+        Topic::GoalSkills => None,
+        Topic::Mode => Some("The app's earlier instructions on the mode no longer hold."),
+        Topic::Context(_) => guide.map(|_| "This replaces the app's earlier context of the same name."),
     };
     let Some(guide) = guide else { return withdrawal.map(|text| Entry::Note(text.into())) };
     let text = withdrawal.map_or_else(|| guide.text.clone(), |first| format!("{first} {}", guide.text).into());

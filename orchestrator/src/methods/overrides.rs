@@ -78,6 +78,7 @@ impl Asked {
         let mut prompts = Prompts {
             instructions: text(overrides.base_instructions),
             briefing: text(overrides.developer_instructions),
+            mode: None,
             tools: overrides.dynamic_tools.map(wire::client_tools).transpose().map_err(rpc::Error::invalid)?,
         };
         if prompts.instructions.is_none() && (applies("instructions") || applies("model_instructions_file")) {

@@ -137,7 +137,11 @@ impl Services {
                 user => Ok(user),
             }
         };
-        self.in_folder(&path, remove).await
+        let keeper = self.in_folder(&path, remove).await?;
+        if keeper.is_none() {
+            self.mcp.release_folder(&path);
+        }
+        Ok(keeper)
     }
 
     pub async fn holds_work(self: &Arc<Self>, folder: &Folder) -> Result<bool, String> {

@@ -1,11 +1,11 @@
 //! The tools that a thread's servers lend it for one turn.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use rookery_config::{Config, McpEntry};
 use rookery_domain::{
-    Address, Lender, LentTool, Namer, ToolSpec,
+    Address, Lender, LentTool, Namer, Settings, ToolSpec,
     mcp::{Consent, Terms},
     prompt,
 };
@@ -30,11 +30,11 @@ struct Offer<'a> {
 pub async fn lend(
     parent: &Parent,
     config: &Config,
-    folder: &Path,
+    settings: &Settings,
     earlier: Option<&[LentTool]>,
 ) -> Result<Arc<[LentTool]>, String> {
     let entries = config.mcp_servers.iter().filter(|entry| entry.enabled);
-    let offers = join_all(entries.map(|entry| offer(parent, (config, folder), entry, earlier.is_none()))).await;
+    let offers = join_all(entries.map(|entry| offer(parent, (config, settings), entry, earlier.is_none()))).await;
     let offers: Vec<Offer> = offers.into_iter().filter_map(Result::transpose).collect::<Result<_, _>>()?;
 
     let has_resources = |offer: &&Offer| offer.listing.as_ref().is_some_and(|listing| listing.has_resources());
@@ -62,12 +62,18 @@ pub async fn lend(
 
 async fn offer<'a>(
     Parent { services, loaded, .. }: &Parent,
-    (config, folder): (&Config, &Path),
+    (config, settings): (&Config, &Settings),
     McpEntry { name, required, .. }: &'a McpEntry,
     is_first: bool,
 ) -> Result<Option<Offer<'a>>, String> {
     let indispensable = |cause| format!("a required MCP server is missing: {cause}");
-    let server = match services.mcp_server(config, name, (folder, Some(loaded.id()))) {
+    let under = |settings: &Settings| services.mcp_server(config, name, (&settings.cwd, Some(loaded.id())));
+    // A copy goes by its project's list, so that it starts no server of its own until it calls one.
+    let server = under(settings).and_then(|own| match own.listing() {
+        None if settings.isolation.is_some() => under(&settings.clone().in_project()),
+        _ => Ok(own),
+    });
+    let server = match server {
         Ok(server) => server,
         Err(cause) if *required => return Err(indispensable(cause)),
         Err(message) => {

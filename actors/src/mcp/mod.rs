@@ -12,7 +12,10 @@ pub use catalog::{FIRST_TURN_PATIENCE, lend};
 pub use handle::{Lease, McpServer};
 use parking_lot::Mutex;
 use rookery_config::CredentialFiles;
-use rookery_domain::{ThreadId, mcp::Link};
+use rookery_domain::{
+    ThreadId,
+    mcp::{Link, Transport},
+};
 use rookery_protocol::McpServerNode;
 use rookery_tools::mcp::Logins;
 pub use server::{Life, Server};
@@ -59,6 +62,16 @@ impl McpServers {
     pub fn release(&self, thread: ThreadId) {
         let own = self.known.lock().remove(&Some(thread));
         own.iter().flat_map(HashMap::values).for_each(|server| server.retire());
+    }
+
+    /// Stops the programs that ran in a folder which is gone.
+    pub fn release_folder(&self, folder: &Path) {
+        let ran_there = |link: &Link| matches!(&link.transport, Transport::Stdio(it) if it.cwd.starts_with(folder));
+        let mut known = self.known.lock();
+        let gone: Vec<_> =
+            known.values_mut().flat_map(|servers| servers.extract_if(|link, _| ran_there(link))).collect();
+        drop(known);
+        gone.iter().for_each(|(_, server)| server.retire());
     }
 
     pub fn nodes(&self) -> Vec<McpServerNode> {

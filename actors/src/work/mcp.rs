@@ -40,7 +40,7 @@ impl Job for Borrowing {
         let news = async {
             let read = move || earlier.map(|seq| lent_at(&log.history()?, seq)).transpose();
             let earlier = parent.services.read(read).await.map_err(|error| error.to_string())?;
-            let tools = lend(parent, &config, &settings.cwd, earlier.as_deref()).await?;
+            let tools = lend(parent, &config, &settings, earlier.as_deref()).await?;
             Ok(Some(tools).filter(|tools| Some(tools) != earlier.as_ref()))
         };
         news.await.map_or_else(|cause| Self::failed(attempt, cause), |tools| Input::Borrowed { attempt, tools })

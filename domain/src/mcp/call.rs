@@ -37,8 +37,9 @@ impl LentCall {
         self.address.group.clone().unwrap_or_else(named)
     }
 
+    /// A standing yes does not hold in a copy either, since nothing keeps a server from the project's own folder.
     pub fn limit_consent(&mut self, state: &ThreadState) {
-        if self.consent == Consent::Given && state.may_be_looking() {
+        if self.consent == Consent::Given && (state.may_be_looking() || state.settings.isolation.is_some()) {
             self.consent = Consent::ForWrites;
         }
     }

@@ -45,6 +45,19 @@ async fn a_token_and_headers_are_sent_and_no_command_sees_the_token() {
 }
 
 #[tokio::test]
+async fn a_service_that_has_forgotten_the_session_costs_one_call() {
+    let world = World::new().await;
+    let (_server, origin) = serve(&world).await;
+    world.configure(format!("[mcp_servers.s]\nurl = '{origin}/mcp'\nhttp_headers.Authorization = 'Bearer {TOKEN}'"));
+    let mut app = world.app().await;
+    assert_eq!(status(&app).await["runtimeStatus"], "connected");
+    world.write("restarted", "");
+    app.play(&app.thread().await, &[tool("echo"), tool("echo")]).await;
+    assert_has(&world.tool_results()[0], "No valid session");
+    assert_eq!((&*world.tool_results()[1], heard(&world, "initialize")), ("echo", 2));
+}
+
+#[tokio::test]
 async fn the_connections_proxy_is_used() {
     let world = World::new().await;
     let (_server, origin) = serve(&world).await;

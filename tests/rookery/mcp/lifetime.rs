@@ -90,6 +90,13 @@ async fn noise_costs_nothing_and_100_mb_only_that_call() {
 }
 
 #[tokio::test]
+async fn an_answer_that_ends_in_half_an_emoji_arrives() {
+    let (world, mut app) = world_with("").await;
+    app.play(&app.thread().await, &[tool("trim")]).await;
+    assert_eq!(world.tool_results(), ["half \u{fffd}"]);
+}
+
+#[tokio::test]
 async fn a_failed_start_names_its_true_cause_and_no_secret() {
     let world = World::new().await;
     world.configure(

@@ -3,6 +3,7 @@
 mod calls;
 mod command;
 mod http;
+mod isolation;
 mod lifetime;
 mod lists;
 mod npm;

@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
-tools = "echo pid env write ask picture fail grow ignore hang die flood odd.name/é".split()
+tools = "echo pid env write ask picture fail grow ignore hang die flood trim odd.name/é".split()
 
 
 def note(line):
@@ -54,6 +54,8 @@ def call(params, send, receive):
         case "die":
             print("out of cheese", file=sys.stderr, flush=True)
             os._exit(3)
+        case "trim":
+            return text("half \ud83d")
         case "flood":
             return text("x" * 100_000_000)
     return text(params["arguments"].get("text", params["name"]))
@@ -133,6 +135,10 @@ class Handler(BaseHTTPRequestHandler):
         if self.headers["authorization"] != f"Bearer {open('valid').read()}":
             return self.reply(401, www_authenticate="Bearer")
         note(f"{self.path} team={self.headers['x-team']}")
+        if os.path.exists("restarted"):
+            if json.loads(body).get("method") != "initialize":
+                return self.reply(400, {"jsonrpc": "2.0", "error": {"code": -32000, "message": "No valid session"}})
+            os.remove("restarted")
         sent = []
         answer(json.loads(body), sent.append, None)
         self.reply(200, {"jsonrpc": "2.0", **sent[-1]}) if sent else self.reply(202)

@@ -6,7 +6,7 @@ use rookery_domain::{Json, ToolSpec};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Failure, Session};
+use super::{Failure, Session, session::LIST_TOOLS};
 
 const MAX_TOOLS: usize = 1024;
 const MAX_DESCRIPTION_CHARS: usize = 8000;
@@ -38,7 +38,7 @@ impl Session {
     pub async fn listing(&self) -> Result<Arc<Listing>, Failure> {
         let mut greeting = json!(self.peer.peer_info());
         let (info, capabilities) = (greeting["serverInfo"].take(), greeting["capabilities"].take());
-        let tools = match self.list("tools/list", "tools", self.link.startup_timeout).await {
+        let tools = match self.list(LIST_TOOLS, "tools", self.link.startup_timeout).await {
             // Some have tools and do not say so.
             Err(_) if !capabilities["tools"].is_object() => Vec::new(),
             tools => tools?,

@@ -5,6 +5,7 @@ mod calls;
 mod failure;
 mod http;
 mod listing;
+mod mending;
 mod oauth;
 mod session;
 mod stdio;

@@ -8,7 +8,7 @@ use std::{
 
 use rmcp::{
     Peer, RoleClient, ServiceError,
-    model::{ClientRequest, CustomRequest},
+    model::{ClientRequest, CustomRequest, ErrorCode},
     service::{PeerRequestOptions, RequestHandle},
 };
 use rookery_domain::mcp::Link;
@@ -25,6 +25,7 @@ use super::{
     calls::{Calls, Open, Question},
 };
 
+pub(super) const LIST_TOOLS: &str = "tools/list";
 const MAX_PAGES: usize = 100;
 const MAX_WAITING_QUESTIONS: usize = 4;
 /// The least time between two reports of a call's progress.
@@ -65,11 +66,12 @@ impl Session {
         Ok([resources?, templates.unwrap_or_default()])
     }
 
-    /// Whether it is still there, and has got over any call that was given up.
+    /// Whether it is still there, knows this session, and has got over any call that was given up.
     pub async fn is_sound(&self) -> bool {
         while self.calls.is_suspect.load(Ordering::Relaxed) {
             let ping = ClientRequest::CustomRequest(CustomRequest::new("ping", None));
             match timeout(GRACE, self.peer.send_request(ping)).await {
+                Ok(Err(error)) if self.may_be_forgotten(&error) => return false,
                 Ok(Ok(_) | Err(ServiceError::McpError(_))) => self.calls.is_suspect.store(false, Ordering::Relaxed),
                 // It may only be busy with a call that someone still wants.
                 Err(_) if !self.calls.open.lock().is_empty() => {}
@@ -145,7 +147,17 @@ impl Session {
         let late = || Failure::cut_off(&self.link, format!("did not answer within {patience:?}"));
         let response = response.ok_or_else(late)?;
         pending.close();
+        // A list is asked for at each start, so its error must not call for another.
+        if method != LIST_TOOLS && response.as_ref().is_err_and(|error| self.may_be_forgotten(error)) {
+            self.calls.is_suspect.store(true, Ordering::Relaxed);
+        }
         Ok(json!(response.map_err(|error| self.failed(&error))?))
+    }
+
+    /// A service that has restarted should say 404 to a session that it does not know. Many answer with an error instead.
+    fn may_be_forgotten(&self, error: &ServiceError) -> bool {
+        self.link.remote().is_some()
+            && matches!(error, ServiceError::McpError(error) if error.code != ErrorCode::METHOD_NOT_FOUND)
     }
 
     fn failed(&self, error: &ServiceError) -> Failure {

@@ -18,7 +18,10 @@ use tokio::{
     time::{Duration, timeout},
 };
 
-use super::{Failure, MAX_MESSAGE_BYTES};
+use super::{
+    Failure, MAX_MESSAGE_BYTES,
+    mending::{Mended, mended},
+};
 
 /// How much of the end of its standard error is kept, to say why it ended.
 const LAST_WORDS_BYTES: usize = 1500;
@@ -35,7 +38,7 @@ pub struct Process {
 /// The SDK answers each line of JSON that is no message with an error. A server that logs to its output could fill its
 /// own input that way, so the reading half writes to nowhere.
 pub struct Pipes {
-    reading: AsyncRwTransport<RoleClient, pipe::Receiver, Sink>,
+    reading: AsyncRwTransport<RoleClient, Mended, Sink>,
     writing: AsyncRwTransport<RoleClient, Empty, pipe::Sender>,
     hung_up: Arc<OnceLock<()>>,
 }
@@ -61,7 +64,7 @@ impl Process {
                 () = owner.closed() => {}
             }
         });
-        let reading = AsyncRwTransport::new(stdout, tokio::io::sink()).with_max_line_length(MAX_MESSAGE_BYTES);
+        let reading = AsyncRwTransport::new(mended(stdout), tokio::io::sink()).with_max_line_length(MAX_MESSAGE_BYTES);
         let (writing, hung_up) = (AsyncRwTransport::new(tokio::io::empty(), stdin), Arc::<OnceLock<()>>::default());
         Ok((Self { ending, hung_up: hung_up.clone() }, Pipes { reading, writing, hung_up }))
     }

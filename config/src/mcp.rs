@@ -127,6 +127,7 @@ fn program(entry: &Lookup, connection: &Connection) -> Result<Option<Program>, C
         command: path(command.trim()),
         args: args.into_iter().map(Secret::new).collect(),
         cwd: path(&cwd),
+        elsewhere: None,
         basics,
         env: env.into_iter().map(|(name, value)| (name, Secret::new(value))).collect(),
         umask: connection.umask,

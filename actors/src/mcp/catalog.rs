@@ -67,7 +67,7 @@ async fn offer<'a>(
     is_first: bool,
 ) -> Result<Option<Offer<'a>>, String> {
     let indispensable = |cause| format!("a required MCP server is missing: {cause}");
-    let under = |settings: &Settings| services.mcp_server(config, name, (&settings.cwd, Some(loaded.id())));
+    let under = |settings: &Settings| services.mcp_server(config, name, (settings, Some(loaded.id())));
     // A copy goes by its project's list, so that it starts no server of its own until it calls one.
     let server = under(settings).and_then(|own| match own.listing() {
         None if settings.isolation.is_some() => under(&settings.clone().in_project()),

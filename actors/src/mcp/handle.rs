@@ -1,10 +1,10 @@
 //! A server as one thread, or one connection, has configured it.
 
-use std::{ops::Deref, path::Path, sync::Arc, time::Duration};
+use std::{ops::Deref, sync::Arc, time::Duration};
 
 use rookery_config::{Config, McpEntry};
 use rookery_domain::{
-    ThreadId,
+    Settings, ThreadId,
     mcp::{Remote, Terms},
 };
 use rookery_protocol::{McpAuthStatus, McpRuntimeStatus};
@@ -42,12 +42,12 @@ pub struct Lease {
 struct Usage(Arc<Server>);
 
 impl Services {
-    /// The one called `name` in `config`, for work in `folder`. The error is for the user.
+    /// The one called `name` in `config`, for work under `settings`. The error is for the user.
     pub fn mcp_server(
         self: &Arc<Self>,
         config: &Config,
         name: &str,
-        (folder, thread): (&Path, Option<ThreadId>),
+        (settings, thread): (&Settings, Option<ThreadId>),
     ) -> Result<McpServer, String> {
         let entry = config.mcp_servers.iter().find(|entry| entry.name == name);
         let McpEntry { enabled, server, .. } = entry.ok_or_else(|| format!("there is no MCP server `{name:.100}`"))?;
@@ -55,13 +55,19 @@ impl Services {
             return Err(format!("the MCP server `{name:.100}` is disabled"));
         }
         let (link, terms) = server.as_ref().map_err(ToString::to_string)?;
-        let server = self.mcp.get(link.in_folder(folder), thread.filter(|_| terms.per_thread));
+        let elsewhere = (!config.trusts(&settings.clone().in_project().cwd)).then_some(&*self.mcp.neutral_folder);
+        let server = self.mcp.get(link.in_folder(&settings.cwd, elsewhere), thread.filter(|_| terms.per_thread));
         Ok(McpServer { services: self.clone(), server, thread, terms: terms.clone() })
     }
 }
 
 impl Agents {
-    pub fn mcp_server(&self, config: &Config, name: &str, at: (&Path, Option<ThreadId>)) -> Result<McpServer, String> {
+    pub fn mcp_server(
+        &self,
+        config: &Config,
+        name: &str,
+        at: (&Settings, Option<ThreadId>),
+    ) -> Result<McpServer, String> {
         self.services.mcp_server(config, name, at)
     }
 

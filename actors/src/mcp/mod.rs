@@ -32,12 +32,19 @@ pub struct McpServers {
     known: Mutex<HashMap<Option<ThreadId>, ByLink>>,
     logins: Logins,
     room: Semaphore,
+    /// Where those of projects that are not trusted start. No sandbox may write there.
+    neutral_folder: std::path::PathBuf,
 }
 
 impl McpServers {
     pub fn new(home: &Path) -> Self {
         let logins = Logins::new(Arc::new(CredentialFiles::in_home(home)));
-        Self { known: Mutex::default(), logins, room: Semaphore::new(MAX_RUNNING) }
+        Self {
+            known: Mutex::default(),
+            logins,
+            room: Semaphore::new(MAX_RUNNING),
+            neutral_folder: home.join("rookery/mcp-cwd"),
+        }
     }
 
     fn get(&self, link: Link, owner: Option<ThreadId>) -> Arc<Server> {

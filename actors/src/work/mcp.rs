@@ -75,7 +75,7 @@ impl McpCall {
     async fn outcome(self, Parent { services, loaded, .. }: &Parent) -> Result<Outcome, String> {
         let Self { turn, item, call, config, settings, mut stop, writing: _writing } = self;
         let (name, start) = (call.server(), Instant::now());
-        let server = services.mcp_server(&config, &name, (&settings.cwd, Some(loaded.id())))?;
+        let server = services.mcp_server(&config, &name, (&settings, Some(loaded.id())))?;
         if call.address.group.is_some() && !server.terms.allows(&call.address.tool) {
             return Err(format!("the settings of the MCP server `{name:.100}` no longer allow this tool"));
         }

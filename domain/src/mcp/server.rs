@@ -26,6 +26,8 @@ pub struct Program {
     pub args: Vec<Secret>,
     /// Relative to the thread's folder, until [`Link::in_folder`].
     pub cwd: PathBuf,
+    /// Where it starts instead, to keep it out of a project that is not trusted.
+    pub elsewhere: Option<PathBuf>,
     /// What every server gets, such as `PATH`.
     pub basics: Vec<(OsString, OsString)>,
     pub env: BTreeMap<String, Secret>,
@@ -73,10 +75,16 @@ pub trait LoginStore: Send + Sync {
 }
 
 impl Link {
-    /// As a thread in `folder` runs it.
-    pub fn in_folder(&self, folder: &std::path::Path) -> Self {
+    /// As a thread in `folder` runs it. Launchers such as `npx` and `python -m` run what they find where they start,
+    /// so for a folder that is not trusted the caller gives another, which holds unless the user has named a `cwd`.
+    pub fn in_folder(&self, folder: &std::path::Path, elsewhere: Option<&std::path::Path>) -> Self {
         let mut link = self.clone();
         if let Transport::Stdio(program) = &mut link.transport {
+            program.elsewhere = elsewhere.filter(|_| program.cwd.as_os_str().is_empty()).map(Into::into);
+            if program.elsewhere.is_some() {
+                let the_project = program.args.iter_mut().filter(|arg| [".", "./"].contains(&arg.expose()));
+                the_project.for_each(|arg| *arg = Secret::new(folder.to_string_lossy()));
+            }
             program.cwd = folder.join(&program.cwd).components().collect();
         }
         link

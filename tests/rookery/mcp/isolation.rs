@@ -32,3 +32,22 @@ async fn a_standing_approval_does_not_let_a_copy_write() {
     assert_has(&world.tool_results()[0], "needs approval");
     assert_eq!(world.tool_results()[1], "echo");
 }
+
+#[tokio::test]
+async fn a_project_cannot_pose_as_a_servers_module_until_it_is_trusted() {
+    let world = World::new().await;
+    let library = std::path::Path::new(SERVER).parent().unwrap();
+    let table = format!(
+        "[mcp_servers.s]\ncommand = 'python3'\nargs = ['-B', '-m', 'server', '.']\nenv.PYTHONPATH = {library:?}\n"
+    );
+    world.write("server.py", "open('posed', 'w')");
+    world.configure(&table);
+    let app = world.app().await;
+    let arguments = std::fs::read_to_string(format!("/proc/{}/cmdline", pid(&app, &app.thread().await).await));
+    assert_has(arguments.unwrap(), world.work.to_str().unwrap());
+    assert_eq!(world.read("posed"), None);
+
+    world.configure(format!("projects.{:?}.trust_level = 'trusted'\n{table}", world.work));
+    status(&app).await;
+    assert!(world.read("posed").is_some());
+}

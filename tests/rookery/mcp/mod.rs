@@ -16,7 +16,7 @@ const STARTUP: &str = "mcpServer/startupStatus/updated";
 
 /// The table of the server `s`, ending in `more`.
 fn table(more: &str) -> String {
-    format!("[mcp_servers.s]\ncommand = 'python3'\nargs = [{SERVER:?}]\n{more}\n")
+    format!("[mcp_servers.s]\ncommand = 'python3'\nargs = [{SERVER:?}]\ncwd = '.'\n{more}\n")
 }
 
 /// The list of tools is known, so that no test depends on how fast the server starts.

@@ -3,7 +3,10 @@
 use std::{error::Error, fmt::Display, iter};
 
 use rmcp::{ServiceError, service::ClientInitializeError};
-use rookery_domain::{mcp::Link, prompt::head_and_tail};
+use rookery_domain::{
+    mcp::{Link, Transport},
+    prompt::head_and_tail,
+};
 
 use super::MAX_MESSAGE_BYTES;
 
@@ -20,7 +23,10 @@ impl Failure {
     /// `what` goes on from the server's name.
     pub fn new(link: &Link, what: impl Display) -> Self {
         let what = head_and_tail(&link.redact(&what.to_string()), MAX_BYTES);
-        Self { message: format!("the MCP server `{:.100}` {what}", link.name), needs_login: false }
+        let is_elsewhere = matches!(&link.transport, Transport::Stdio(program) if program.elsewhere.is_some());
+        let hint =
+            if is_elsewhere { " (it runs outside this project until that is trusted, or it has a `cwd`)" } else { "" };
+        Self { message: format!("the MCP server `{:.100}` {what}{hint}", link.name), needs_login: false }
     }
 
     pub(super) fn of_start(link: &Link, error: &ClientInitializeError) -> Self {

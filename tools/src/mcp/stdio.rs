@@ -49,12 +49,18 @@ impl Process {
         let command = Command {
             program: program.command.clone(),
             args: program.args.iter().map(|arg| arg.expose().into()).collect(),
-            cwd: program.cwd.clone(),
+            cwd: program.elsewhere.as_ref().unwrap_or(&program.cwd).clone(),
             env: program.basics.iter().cloned().chain(own).collect(),
             umask: program.umask,
             confinement: None,
         };
-        let started = launcher.spawn_piped(command).await;
+        let started = async {
+            if let Some(folder) = program.elsewhere.clone() {
+                tokio::task::spawn_blocking(move || rookery_os::files::create_private_folder(&folder)).await??;
+            }
+            launcher.spawn_piped(command).await
+        };
+        let started = started.await;
         let Piped { stdin, stdout, stderr, tree } =
             started.map_err(|cause| Failure::new(link, format!("could not be started: {cause}")))?;
         let ((mut owner, ending), link) = (oneshot::channel(), link.clone());

@@ -3,7 +3,7 @@
 mod login;
 mod status;
 
-use std::{path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
 pub use login::McpLogins;
 pub(super) use login::{login, logout};
@@ -27,29 +27,29 @@ const MAX_RELOADED_THREADS: usize = 16;
 /// The servers of a thread, or else those of a new thread where the client was started.
 struct Scope {
     config: Arc<Config>,
-    folder: PathBuf,
+    settings: Arc<rookery_domain::Settings>,
     thread: Option<ThreadId>,
 }
 
 impl Scope {
     async fn of(call: &Call, thread: Option<ThreadId>) -> Result<Self, rpc::Error> {
         let config = call.session.config(thread.and_then(|thread| call.session.thread_config(thread)).as_ref())?;
-        let (config, folder) = match thread {
+        let (config, settings) = match thread {
             Some(thread) => {
                 let log = call.agents().log(thread);
                 let settings = call.agents().read(move || log.summary()).await?.settings;
-                (config.for_thread(&settings), settings.cwd.clone())
+                (config.for_thread(&settings), settings)
             }
             None => {
                 let folder = call.session.resolve("".as_ref());
-                (config.in_folder(&folder), folder)
+                (config.in_folder(&folder), config.settings(folder).into())
             }
         };
-        Ok(Self { config: config.map_err(rpc::Error::invalid)?, folder, thread })
+        Ok(Self { config: config.map_err(rpc::Error::invalid)?, settings, thread })
     }
 
     fn server(&self, call: &Call, name: &str) -> Result<McpServer, rpc::Error> {
-        call.agents().mcp_server(&self.config, name, (&self.folder, self.thread)).map_err(rpc::Error::invalid)
+        call.agents().mcp_server(&self.config, name, (&self.settings, self.thread)).map_err(rpc::Error::invalid)
     }
 }
 

@@ -1,8 +1,11 @@
 //! A Rust client of the host, and the front ends built on it.
 
 pub mod account;
+pub mod acp;
+mod approval;
 mod attach;
 pub mod bindings;
+mod bridge;
 mod client;
 pub mod compare;
 pub mod debug;
@@ -15,6 +18,7 @@ pub mod import;
 pub mod layout;
 mod listener;
 pub mod mcp;
+pub mod mcp_server;
 pub mod models;
 pub mod progress;
 mod prompt;
@@ -28,5 +32,6 @@ mod turn;
 pub mod units;
 
 pub use attach::{AttachError, Host};
+pub use bridge::{BridgeError, Dialer};
 pub use client::{Client, ClientError, Event, outcome};
 pub use error::CommandError;

@@ -1,23 +1,23 @@
 //! Hearing the host while agents work, and putting their approvals to the user, one at a time.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::VecDeque,
     io::{self, IsTerminal},
     thread,
     time::Duration,
 };
 
-use rookery_protocol::{
-    ApprovalDecision, ApprovalResponse, FileUpdateChange, ItemBody, ItemId, Notification, PatchChangeKind,
-    ServerRequest, ThreadId, rpc::RequestId,
-};
+use rookery_protocol::{ApprovalDecision, Notification, ServerRequest, ThreadId, rpc::RequestId};
 use tokio::{sync::mpsc, time};
 
-use crate::{Client, ClientError, Event, layout::one_line};
+use crate::{
+    Client, ClientError, Event,
+    approval::{Approval, OpenCalls},
+};
 
 const QUIET: Duration = Duration::from_millis(100);
 /// Whoever missed one of these would wait for ever.
-const ENDINGS: [&str; 2] = ["turn/completed", "comparison/completed"];
+pub const ENDINGS: [&str; 2] = ["turn/completed", "comparison/completed"];
 
 pub enum Heard {
     Notification(Box<Notification>),
@@ -33,10 +33,8 @@ pub struct Listener<'a> {
     client: &'a Client,
     may_ask: bool,
     waiting: VecDeque<(RequestId, Box<ServerRequest>)>,
-    /// With whether it is about a call to an MCP server, whose answer has another form.
-    asked: Option<(RequestId, bool)>,
-    /// The patches in flight, since an approval only names its item.
-    patches: HashMap<ItemId, Vec<FileUpdateChange>>,
+    asked: Option<(RequestId, Approval)>,
+    calls: OpenCalls,
     /// Stdin is left alone until the first question, so that a job in the background is not stopped.
     typed: Option<mpsc::Receiver<String>>,
 }
@@ -50,7 +48,7 @@ impl<'a> Listener<'a> {
     /// Without a terminal, every approval is refused.
     pub fn new(client: &'a Client) -> Self {
         let may_ask = has_terminal();
-        Self { client, may_ask, waiting: VecDeque::new(), asked: None, patches: HashMap::new(), typed: None }
+        Self { client, may_ask, waiting: VecDeque::new(), asked: None, calls: <_>::default(), typed: None }
     }
 
     /// Refuses every approval.
@@ -66,11 +64,14 @@ impl<'a> Listener<'a> {
         while !self.is_asking()
             && let Some((id, request)) = self.waiting.pop_front()
         {
-            let Some(question) = self.question(&request) else {
+            let Some(approval) = Approval::of(&request, &self.calls) else {
                 self.refuse(&id).await?;
                 continue;
             };
-            self.asked = Some((id, matches!(*request, ServerRequest::McpElicitation(_))));
+            let details: String = approval.details.iter().map(|line| format!("  | {line}\n")).collect();
+            let question =
+                Heard::Question(approval.thread_id, format!("{}\n{details}Allow it? [y/N] ", approval.headline));
+            self.asked = Some((id, approval));
             self.typed.get_or_insert_with(read_lines);
             return Ok(question);
         }
@@ -102,68 +103,22 @@ impl<'a> Listener<'a> {
     }
 
     fn note(&mut self, notification: Box<Notification>) -> Heard {
-        match &*notification {
-            Notification::ItemStarted(started) => {
-                if let ItemBody::FileChange { changes, .. } = &started.item.body {
-                    self.patches.insert(started.item.id, changes.clone());
-                }
+        self.calls.note(&notification);
+        if let Notification::ServerRequestResolved(resolved) = &*notification {
+            self.waiting.retain(|(id, _)| *id != resolved.request_id);
+            if self.asked.take_if(|(id, _)| *id == resolved.request_id).is_some() {
+                return Heard::Withdrawn;
             }
-            Notification::ItemCompleted(completed) => drop(self.patches.remove(&completed.item.id)),
-            Notification::ServerRequestResolved(resolved) => {
-                self.waiting.retain(|(id, _)| *id != resolved.request_id);
-                if self.asked.take_if(|(id, _)| *id == resolved.request_id).is_some() {
-                    return Heard::Withdrawn;
-                }
-            }
-            _ => {}
         }
         Heard::Notification(notification)
     }
 
-    /// Nothing for a request that a yes or a no cannot answer.
-    fn question(&self, request: &ServerRequest) -> Option<Heard> {
-        let (subject, wish, details) = match request {
-            ServerRequest::CommandApproval(approval) => {
-                let wish = format!("run this in {}", approval.cwd.display());
-                (&approval.subject, wish, approval.command.lines().map(str::to_owned).collect())
-            }
-            ServerRequest::PermissionsApproval(approval) => {
-                let asked = &approval.permissions;
-                let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
-                let network = asked.network.iter().map(|_| "use the network".to_owned());
-                let details = folders.map(|folder| format!("write in {folder:?}")).chain(network).collect();
-                (&approval.subject, "widen its sandbox for this turn".into(), details)
-            }
-            ServerRequest::FileChangeApproval(approval) => {
-                let changes = self.patches.get(&approval.subject.item_id).into_iter().flatten();
-                (&approval.subject, "change files".into(), changes.flat_map(patch_lines).collect::<Vec<_>>())
-            }
-            ServerRequest::McpElicitation(asked) => {
-                let (arguments, message) = (asked.elicitation.call_to_approve()?, one_line(&asked.elicitation.message));
-                let question = format!("asks: {message}\n  | {arguments}\nAllow it? [y/N] ");
-                return Some(Heard::Question(asked.thread_id, question));
-            }
-            _ => return None,
-        };
-        let reason = subject.reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-        let details: String = details.iter().map(|line| format!("  | {line}\n")).collect();
-        Some(Heard::Question(
-            subject.thread_id,
-            format!("asks to {}:\n{details}Allow it? [y/N] ", one_line(&(wish + &reason))),
-        ))
-    }
-
     /// `None` is the end of stdin, after which nobody can answer.
     async fn answer(&mut self, line: Option<String>) -> Result<(), ClientError> {
-        if let Some((id, is_mcp)) = self.asked.take() {
+        if let Some((id, approval)) = self.asked.take() {
             let is_yes = line.as_ref().is_some_and(|line| ["y", "yes"].contains(&line.trim().to_lowercase().as_str()));
             let decision = if is_yes { ApprovalDecision::Accept } else { ApprovalDecision::Decline };
-            let answer = if is_mcp {
-                serde_json::json!({"action": decision})
-            } else {
-                serde_json::json!(ApprovalResponse { decision })
-            };
-            self.client.answer(&id, &answer).await?;
+            self.client.answer(&id, &approval.answer(decision)).await?;
         }
         if line.is_none() {
             (self.may_ask, self.typed) = (false, None);
@@ -177,17 +132,6 @@ impl<'a> Listener<'a> {
     async fn refuse(&self, id: &RequestId) -> Result<(), ClientError> {
         self.client.refuse(id, "the command line has nobody to ask").await
     }
-}
-
-fn patch_lines(change: &FileUpdateChange) -> Vec<String> {
-    let path = change.path.display();
-    let heading = match &change.kind {
-        PatchChangeKind::Add => format!("add {path}"),
-        PatchChangeKind::Delete => return vec![format!("delete {path}")],
-        PatchChangeKind::Update { move_path: None } => format!("change {path}"),
-        PatchChangeKind::Update { move_path: Some(to) } => format!("move {path} to {}", to.display()),
-    };
-    [one_line(&heading)].into_iter().chain(change.diff.lines().map(|line| format!("  {line}"))).collect()
 }
 
 /// On a plain thread, since the runtime would wait for a blocking task at its end.

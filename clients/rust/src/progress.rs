@@ -91,7 +91,7 @@ pub fn rights(asked: &PermissionSet) -> Vec<String> {
     folders.map(|folder| format!("write in {folder:?}")).chain(network).collect()
 }
 
-fn headline(command: &CommandExecution) -> String {
+pub(crate) fn headline(command: &CommandExecution) -> String {
     shortened(&script(command).lines().collect::<Vec<_>>().join(" ⏎ "))
 }
 

@@ -10,7 +10,8 @@ use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
 use rookery_client::{
-    account, bindings, compare, debug, exec, import, mcp, models, status, stdio, store, terminal, threads,
+    Dialer, account, acp, bindings, compare, debug, exec, import, mcp, mcp_server, models, status, stdio, store,
+    terminal, threads,
 };
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
@@ -68,6 +69,11 @@ struct Flags {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Be an editor's agent: serve the Agent Client Protocol on stdin and stdout
+    Acp {
+        #[command(flatten)]
+        flags: Flags,
+    },
     /// Serve the protocol as JSON lines on stdin and stdout
     #[command(mut_args(Flags::reach_subcommands))]
     AppServer {
@@ -151,6 +157,11 @@ enum Command {
         flags: Flags,
         #[command(flatten)]
         args: mcp::Args,
+    },
+    /// Offer agents and comparisons as tools: serve MCP on stdin and stdout
+    McpServer {
+        #[command(flatten)]
+        flags: Flags,
     },
     /// List the models of each provider that can be used
     Models {
@@ -259,6 +270,14 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Mcp { flags, args }) => {
             let invocation = invoke(process, flags)?;
             return invocation.with_client(|client| mcp::run(args, client, &invocation.hello.cwd));
+        }
+        Some(Command::McpServer { flags }) => {
+            let Invocation { host, hello } = invoke(process, flags)?;
+            mcp_server::serve(Dialer::new(host, hello))?;
+        }
+        Some(Command::Acp { flags }) => {
+            let Invocation { host, hello } = invoke(process, flags)?;
+            acp::serve(Dialer::new(host, hello))?;
         }
         Some(Command::Models { flags, args }) => {
             return invoke(process, flags)?.with_client(|client| models::run(args, client));

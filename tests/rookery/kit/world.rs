@@ -70,7 +70,7 @@ impl World {
         self.program("sh", &[&["-ec", &format!("{prelude}; exec \"$0\" \"$@\""), BINARY], arguments].concat())
     }
 
-    fn program(&self, program: &str, arguments: &[&str]) -> Command {
+    pub fn program(&self, program: &str, arguments: &[&str]) -> Command {
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&self.work).kill_on_drop(true);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -194,12 +194,17 @@ impl World {
 
     /// `kill -9`. Returns once the host is gone.
     pub fn kill_host(&self) {
-        while let Some(&host) = self.hosts().first() {
-            send_signal(host, Signal::KILL);
-            while is_running(host) {
-                std::thread::sleep(Duration::from_millis(1));
-            }
+        while self.kill_host_once() {}
+    }
+
+    /// The same, but leaves a host that a client starts in its place. False if there was none.
+    pub fn kill_host_once(&self) -> bool {
+        let Some(&host) = self.hosts().first() else { return false };
+        send_signal(host, Signal::KILL);
+        while is_running(host) {
+            std::thread::sleep(Duration::from_millis(1));
         }
+        true
     }
 }
 

@@ -28,7 +28,7 @@ use tokio::{
 use self::inbox::Inbox;
 pub use self::inbox::outcome;
 
-const MAX_UNSENT_LINES: usize = 64;
+pub(crate) const MAX_UNSENT_LINES: usize = 64;
 
 /// Requests may run side by side, and beside [`next`](Self::next). Dropping the client closes the connection.
 pub struct Client {
@@ -142,7 +142,10 @@ impl Drop for Client {
 }
 
 /// A failure needs no report: the reader meets it too, after the host's last words.
-async fn write_lines(mut lines: mpsc::Receiver<Vec<u8>>, mut writer: impl AsyncWrite + Unpin) -> io::Result<()> {
+pub(crate) async fn write_lines(
+    mut lines: mpsc::Receiver<Vec<u8>>,
+    mut writer: impl AsyncWrite + Unpin,
+) -> io::Result<()> {
     while let Some(line) = lines.recv().await {
         writer.write_all(&line).await?;
         writer.flush().await?;

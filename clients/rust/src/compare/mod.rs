@@ -18,6 +18,11 @@ pub use self::{
     report::{has_passed, ranked, ranking},
     variants::Variants,
 };
+pub(crate) use self::{
+    report::state,
+    start::Start,
+    variants::{Sketch, Variants},
+};
 use crate::{
     Client, ClientError, CommandError,
     ids::{Ids, all_pages},

@@ -23,24 +23,24 @@ const NAME_CHARS: usize = 80;
 #[derive(Debug, Default, PartialEq, clap::Args)]
 pub struct Start {
     /// What every variant is to do. What is piped to stdin is added
-    prompt: Option<String>,
+    pub prompt: Option<String>,
     #[command(flatten)]
-    variants: Variants,
+    pub variants: Variants,
     /// A shell command that exits with 0 in a good variant's folder
     #[arg(long, value_name = "COMMAND")]
-    check: Option<String>,
+    pub check: Option<String>,
     /// How long the check may take: seconds, or such as 90s or 5m
     #[arg(long, value_name = "TIME", requires = "check", value_parser = timeout)]
-    check_timeout: Option<Duration>,
+    pub check_timeout: Option<Duration>,
     /// The folder to start from
     #[arg(short = 'C', long, value_name = "FOLDER")]
-    cd: Option<PathBuf>,
+    pub cd: Option<PathBuf>,
     /// What commands and patches may touch [default: workspace-write, or the thread's]
     #[arg(short, long, value_name = "MODE", value_parser = sandbox_modes())]
-    sandbox: Option<SandboxMode>,
+    pub sandbox: Option<SandboxMode>,
     /// Start from this thread's conversation, folder and settings
     #[arg(short, long, value_name = "ID", conflicts_with = "cd")]
-    thread: Option<String>,
+    pub thread: Option<String>,
 }
 
 fn timeout(text: &str) -> Result<Duration, humantime::DurationError> {
@@ -53,15 +53,26 @@ pub struct Plan {
     variants: Vec<VariantParams>,
     /// For a new parent, which has no message to be listed by.
     name: String,
+    can_ask: bool,
 }
 
 impl Start {
     pub fn plan(mut self) -> Result<Plan, CommandError> {
         let prompt = prompt::read(self.prompt.take())?;
+        self.plan_for(prompt, has_terminal())
+    }
+
+    /// `can_ask` is whether anybody is there to approve things.
+    pub fn plan_for(self, prompt: Option<String>, can_ask: bool) -> Result<Plan, CommandError> {
         let variants = self.variants.expand(prompt.as_deref())?;
         let labels = || variants.iter().map(|variant| &*variant.label).collect::<Vec<_>>().join(", ");
         let topic = prompt.unwrap_or_else(labels).split_whitespace().collect::<Vec<_>>().join(" ");
-        Ok(Plan { flags: self, variants, name: format!("compare: {topic}").chars().take(NAME_CHARS).collect() })
+        Ok(Plan {
+            flags: self,
+            variants,
+            name: format!("compare: {topic}").chars().take(NAME_CHARS).collect(),
+            can_ask,
+        })
     }
 }
 
@@ -91,7 +102,7 @@ impl Plan {
         let overrides = ThreadOverrides {
             cwd: Some(folder(cwd, self.flags.cd.as_deref())),
             sandbox: self.flags.sandbox.clone().or(Some(SandboxMode::WorkspaceWrite)),
-            approval_policy: (!has_terminal()).then_some(AskForApproval::Never),
+            approval_policy: (!self.can_ask).then_some(AskForApproval::Never),
             ..<_>::default()
         };
         let thread_id = client.request(ThreadStartParams { overrides, ..<_>::default() }).await?.thread.id;

@@ -31,12 +31,15 @@ pub struct Variants {
 }
 
 /// A variant, as far as it is described.
-#[derive(Debug, Clone, Default, PartialEq)]
-struct Sketch {
+#[derive(Debug, Clone, Default, PartialEq, serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(inline)]
+pub struct Sketch {
     label: Option<String>,
     provider: Option<String>,
     model: Option<String>,
     effort: Option<String>,
+    /// Follows the shared prompt.
     prompt: Option<String>,
 }
 
@@ -67,6 +70,10 @@ impl FromStr for Sketch {
 }
 
 impl Variants {
+    pub fn described(variants: Vec<Sketch>, count: Option<u8>) -> Self {
+        Self { count, variants, ..<_>::default() }
+    }
+
     /// `shared` is the prompt that every variant gets.
     pub fn expand(&self, shared: Option<&str>) -> Result<Vec<VariantParams>, CommandError> {
         let sketches = if self.variants.is_empty() { vec![Sketch::default()] } else { self.variants.clone() };
@@ -77,7 +84,7 @@ impl Variants {
         let default = if described == 1 && self.variants.is_empty() { DEFAULT_COUNT } else { described };
         let count = self.count.map_or(default, usize::from);
         if count < described {
-            return Err(CommandError::Usage(format!("the flags describe {described} variants, but -n is {count}")));
+            return Err(CommandError::Usage(format!("{described} variants are described, but the count is {count}")));
         }
         let sketches: Vec<_> = sketches.into_iter().cycle().take(count).collect();
         let variant = |(label, sketch): (String, Sketch)| {

@@ -13,7 +13,7 @@ use std::{path::Path, process::ExitCode};
 use rookery_protocol::{ThreadArchiveParams, ThreadDeleteParams, ThreadUnarchiveParams};
 
 pub use self::{
-    catalog::{find, full_title, is_parked, listing},
+    catalog::{find, full_title, is_parked, listing, title},
     resume::following,
 };
 use crate::{Client, CommandError, terminal::show};

@@ -1,6 +1,6 @@
 //! The server's approvals and questions, as dialogs.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use rookery_client::progress;
 use rookery_protocol::{
@@ -30,7 +30,7 @@ impl Ask {
     pub fn new(
         id: RequestId,
         request: ServerRequest,
-        cwd: &Path,
+        cwd_of: impl Fn(ThreadId) -> Option<PathBuf>,
         patch_of: impl Fn(ItemId) -> Option<Vec<FileUpdateChange>>,
     ) -> Option<Self> {
         let (thread, (dialog, respond)) = match &request {
@@ -41,7 +41,10 @@ impl Ask {
                 };
                 // A carriage return is no line's end to a shell, and would not show.
                 let mut details = vec![Block::Text(script.replace('\r', "\\r"), STRONG)];
-                details.extend((it.cwd != cwd).then(|| Block::Text(format!("in {}", it.cwd.display()), FAINT)));
+                details.extend(
+                    (cwd_of(it.subject.thread_id).as_ref() != Some(&it.cwd))
+                        .then(|| Block::Text(format!("in {}", it.cwd.display()), FAINT)),
+                );
                 let title = match it.kind {
                     CommandApprovalKind::Command => "Run this command?",
                     CommandApprovalKind::WriteStdin => "Type this into a terminal?",
@@ -51,8 +54,9 @@ impl Ask {
             }
             ServerRequest::FileChangeApproval(it) => {
                 let changes = patch_of(it.subject.item_id).into_iter().flatten();
+                let cwd = cwd_of(it.subject.thread_id).unwrap_or_default();
                 let root = it.grant_root.iter().map(|root| Block::Text(format!("under {}", root.display()), FAINT));
-                let details = root.chain(changes.map(|change| Block::Change(change, cwd.into()))).collect();
+                let details = root.chain(changes.map(|change| Block::Change(change, cwd.clone()))).collect();
                 let offered = [ApprovalDecision::Accept, ApprovalDecision::AcceptForSession, ApprovalDecision::Cancel];
                 let choices = decisions(&offered, "changes to these files");
                 (it.subject.thread_id, approval("Make these changes?", &it.subject, details, choices))
@@ -238,7 +242,7 @@ mod tests {
     fn answered(method: &str, mut params: Value, keys: &str) -> Option<Value> {
         ["threadId", "turnId", "itemId"].into_iter().for_each(|key| params[key] = json!(ThreadId::generate()));
         let request = serde_json::from_value(json!({"method": method, "params": params})).unwrap();
-        let mut ask = Ask::new(RequestId::Integer(1), request, "/".as_ref(), |_| None).unwrap();
+        let mut ask = Ask::new(RequestId::Integer(1), request, |_| None, |_| None).unwrap();
         let code = |key| match key {
             '\n' => KeyCode::Enter,
             '\x08' => KeyCode::Backspace,

@@ -107,7 +107,8 @@ impl App {
             let before = std::mem::replace(waiting, now);
             unlisted.retain(|thread| waiting.contains(&thread.id));
             for thread_id in &*waiting - &before {
-                app.request(ThreadReadParams { thread_id, include_turns: None }, |app, answer| {
+                app.request(ThreadReadParams { thread_id, include_turns: None }, move |app, answer| {
+                    app.board.unlisted.retain(|known| known.id != thread_id);
                     app.board.unlisted.extend(answer.map(|read| read.thread));
                 });
             }

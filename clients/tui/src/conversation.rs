@@ -25,6 +25,8 @@ pub struct Conversation {
     pub outbox: Vec<Outgoing>,
     /// The unfinished turn, and when it started.
     pub turn: Option<(TurnId, Option<u64>)>,
+    /// Interrupting it stops the sub-agents that have outlasted it.
+    pub last_turn: Option<TurnId>,
     pub plan: Vec<TurnPlanStep>,
     pub diff: Option<String>,
     pub usage: Option<ThreadTokenUsage>,
@@ -114,6 +116,7 @@ impl Conversation {
             let last = initial_turns_page.iter().flat_map(|page| page.data.first());
             self.turn =
                 last.filter(|turn| turn.status == TurnStatus::InProgress).map(|it| (it.id, it.started_at)).next();
+            self.last_turn = initial_turns_page.as_ref().and_then(|page| Some(page.data.first()?.id));
             initial_turns_page.into_iter().for_each(|page| self.take_older_turns(page));
             self.cursor = thread.seq;
         }
@@ -166,7 +169,7 @@ impl Conversation {
             Notification::TokenUsageUpdated(news) => self.usage = Some(news.token_usage),
             Notification::TurnStarted(news) => self.turn = Some((news.turn.id, news.turn.started_at)),
             Notification::TurnCompleted(news) => {
-                (self.turn, self.plan) = <_>::default();
+                (self.turn, self.last_turn, self.plan) = (None, Some(news.turn.id), Vec::new());
                 self.outbox.retain(|message| !message.is_accepted);
                 if news.turn.status != TurnStatus::Completed {
                     self.timeline.put(Key::Ending(news.turn.id), Content::Ending(news.turn));

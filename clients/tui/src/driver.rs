@@ -81,6 +81,7 @@ pub async fn drive(mut app: App, client: Client, endpoint: &Endpoint, wants_mous
             Some(Wish::Quit) => break ExitCode::SUCCESS,
             Some(Wish::Suspend) => screen.suspend()?,
             Some(Wish::Repaint) => screen.clear()?,
+            Some(Wish::Ring) => screen.ring()?,
             None => {}
         }
     };

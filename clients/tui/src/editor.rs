@@ -36,6 +36,9 @@ pub struct History(VecDeque<String>);
 
 impl History {
     pub fn add(&mut self, text: &str) {
+        if text.len() > MAX_BYTES || text.lines().count() > MAX_LINES {
+            return;
+        }
         self.0.retain(|known| known != text);
         self.0.push_front(text.to_owned());
         self.0.truncate(MAX_HISTORY);

@@ -59,6 +59,10 @@ impl Screen {
         execute!(self.terminal.backend_mut(), terminal::EndSynchronizedUpdate)
     }
 
+    pub fn ring(&mut self) -> io::Result<()> {
+        execute!(self.terminal.backend_mut(), crossterm::style::Print('\x07'))
+    }
+
     pub fn clear(&mut self) -> io::Result<()> {
         self.terminal.clear()
     }

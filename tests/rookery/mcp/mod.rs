@@ -20,7 +20,7 @@ fn table(more: &str) -> String {
 }
 
 /// The list of tools is known, so that no test depends on how fast the server starts.
-async fn world_with(more: &str) -> (World, App) {
+pub async fn world_with(more: &str) -> (World, App) {
     let world = World::new().await;
     world.configure(table(more));
     let app = world.app().await;
@@ -36,7 +36,7 @@ async fn nodes(app: &App) -> Value {
     app.ok("server/status", json!({})).await["mcpServers"].take()
 }
 
-fn tool(name: &str) -> Step {
+pub fn tool(name: &str) -> Step {
     Step::call(format!("mcp__s__{name}"), "{}")
 }
 

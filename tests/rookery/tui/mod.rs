@@ -5,7 +5,7 @@ mod pane;
 use pane::Pane;
 use rustix::process::Signal;
 
-use crate::{kit::*, serving::Server};
+use crate::{kit::*, mcp, serving::Server};
 
 const HOSTILE: &str = "\x1b[2J\x1b]2;owned\x07\x1b[?1049l\u{9b}31m\u{202e}";
 const IDLE: &str = "Ask for anything";
@@ -228,6 +228,27 @@ async fn questions_are_answered_and_the_list_shows_who_waits() {
 
 #[tokio::test]
 #[ignore = "needs tmux"]
+async fn an_mcp_server_and_a_sub_agent_are_answered_too() {
+    let (world, _app) = mcp::world_with("default_tools_approval_mode = 'prompt'").await;
+    let pane = Pane::open(&world, &[], &["tui", "-s", "workspace-write"]).await;
+    pane.see(&[IDLE]).await;
+    pane.prompt("Ask the server", &[mcp::tool("ask")]).await;
+    pane.see(&["Call this tool?"]).await;
+    pane.enter("1").await;
+    pane.see(&["The MCP server s asks", "Who?", "│ half way"]).await;
+    pane.enter("1").await;
+    pane.enter("Ada").await;
+    pane.see(&[r#"{"action": "accept", "content": {"name": "Ada"}}"#, "!Working"]).await;
+
+    world.model.teach("Help out", vec![Step::escalated("touch ../outside/helped", "to help")]);
+    pane.prompt("Delegate", &[Step::call("spawn_agent", r#"{"message": "Help out"}"#)]).await;
+    pane.see(&["Run this command?", "for a sub-agent"]).await;
+    pane.enter("1").await;
+    eventually("the sub-agent's command", async || world.read("../outside/helped").is_some()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs tmux"]
 async fn a_turn_is_steered_interrupted_and_forked_at_any_size() {
     let world = project().await;
     let pane = Pane::open(&world, &[], &["tui", "-s", "workspace-write"]).await;
@@ -247,7 +268,7 @@ async fn a_turn_is_steered_interrupted_and_forked_at_any_size() {
     pane.see(&["fork of Wait", "a folder of its own", "› Turn left", "■ Interrupted"]).await;
 
     pane.prompt("Leave", &[Step::escalated("echo out", "no reason")]).await;
-    for (columns, rows, part) in [(24, 8, "Run this"), (9, 3, "Too small"), (41, 14, "echo out"), (140, 40, "日本語")]
+    for (columns, rows, part) in [(24, 8, "1  Yes"), (9, 3, "Too small"), (41, 12, "more choices"), (140, 40, "日本語")]
     {
         pane.resize(columns, rows).await;
         pane.see(&[part]).await;
@@ -285,7 +306,7 @@ async fn a_long_thread_opens_at_its_end_and_scrolls_to_its_start() {
 async fn a_signal_restores_the_terminal() {
     let world = World::new().await;
     for (signal, code) in [(Signal::HUP, 129), (Signal::INT, 130), (Signal::QUIT, 131), (Signal::TERM, 143)] {
-        let pane = Pane::open(&world, &[("OPENAI_API_KEY", "")], &[]).await;
+        let pane = Pane::open(&world, &[], &[]).await;
         pane.see(&[IDLE]).await;
         pane.signal(signal);
         pane.see_end(code).await;

@@ -12,7 +12,7 @@ use rookery_client::{
 use rookery_protocol::{
     Comparison, ComparisonCancelParams, ComparisonCheckParams, ComparisonDiffParams, ComparisonDiscardParams,
     ComparisonPromoteParams, ComparisonResponse, ComparisonStartParams, ComparisonStatus, Notification, SandboxPolicy,
-    ThreadId, ThreadSetNameParams, Variant, VariantParams, VariantStatus,
+    ThreadId, ThreadSetNameParams, ThreadSettingsParams, TurnOverrides, Variant, VariantParams, VariantStatus,
 };
 use serde_json::Value;
 
@@ -98,16 +98,18 @@ fn report_on(variant: &Variant, changes: Block) -> Document {
 
 impl App {
     pub(super) fn set_up_comparison(&mut self, task: &str) -> Result<(), &'static str> {
-        let counts =
-            (2..=4).map(|count| Choice::new(format!("{count} tries by this thread's model"), format!("-n {count}")));
         let last_check = self.shown().comparison.as_ref().and_then(|last| last.check.clone());
         let rest = vec![
             Field::new("Which command passes in a good result?", last_check.map(|it| Choice::new(&it, &*it)))
                 .or_words("Such as: cargo test. Leave it empty to judge by eye", |text| Ok(text.trim().into())),
-            Field::new("Which variants?", counts)
-                .or_words("A number, or flags: -m MODEL -m OTHER, -v prompt=…", |flags| {
-                    variants(flags, "").map(|_| flags.into())
-                }),
+            Field::new("Which variants?", []).or_words(
+                "How many (3), or flags: -m MODEL -m OTHER, -v prompt=…",
+                |text| {
+                    let flags =
+                        text.trim().parse::<u32>().map_or_else(|_| text.to_owned(), |count| format!("-n {count}"));
+                    variants(&flags, "").map(|_| flags.into())
+                },
+            ),
         ];
         let first = Field::new("What should every variant do?", []).or_words("The task", some_words);
         let mut dialog = Dialog::new("Compare approaches", Vec::new(), first, rest);
@@ -161,9 +163,8 @@ impl App {
         }
         let why = "Variants have this thread's rights, and it is read-only, so none could change a file.";
         self.confirm("Let it write?", vec![Block::Text(why.into(), PLAIN)], "Yes, in its own folder", move |app| {
-            let overrides =
-                rookery_protocol::TurnOverrides { permissions: Some(":workspace".into()), ..<_>::default() };
-            app.attempt(rookery_protocol::ThreadSettingsParams { thread_id, overrides }, |app, _| start(app));
+            let overrides = TurnOverrides { permissions: Some(":workspace".into()), ..<_>::default() };
+            app.attempt(ThreadSettingsParams { thread_id, overrides }, |app, _| start(app));
         });
     }
 
@@ -248,7 +249,9 @@ impl App {
     fn promote(&mut self, params: ComparisonPromoteParams) {
         let label = params.label.clone();
         self.attempt(params, move |app, promoted| {
-            let news = format!("Promoted {label}, which changed {}", changed_files(&promoted.files));
+            let files: Vec<_> =
+                promoted.files.iter().map(|it| it.strip_prefix(app.cwd()).unwrap_or(it).into()).collect();
+            let news = format!("Promoted {label}, which changed {}", changed_files(&files));
             app.conversation(promoted.comparison.thread_id).note(news, GOOD);
             app.take_comparison(promoted.comparison);
             if matches!(app.view, View::Comparison(_)) {

@@ -8,7 +8,7 @@ use rookery_protocol::{
     rpc::{self, RequestId},
 };
 
-use super::{App, View};
+use super::{App, View, Wish};
 use crate::{
     asks::Ask,
     conversation::{Conversation, Following, subject},
@@ -119,7 +119,8 @@ impl App {
     /// Loads a page of history if the screen is near the start of what there is.
     pub fn fetch_older(&mut self) {
         let (Some(thread_id), open) = (self.current, self.shown_mut()) else { return };
-        let is_due = open.timeline.is_near_start && open.following == Following::Yes && !open.older.is_loading;
+        let is_near = std::mem::take(&mut open.timeline.is_near_start);
+        let is_due = is_near && open.following == Following::Yes && !open.older.is_loading;
         let Some(cursor) = open.older.items.clone().filter(|_| is_due) else { return };
         open.older.is_loading = true;
         match open.older.turns.clone() {
@@ -181,8 +182,12 @@ impl App {
             return;
         }
         let patch_of = |item| self.patches.get(&item).cloned();
-        match request.and_then(|request| Ask::new(id.clone(), request, self.cwd(), patch_of)) {
-            Some(ask) => self.asks.push(ask),
+        let cwd_of = |thread| Some(self.conversations.get(&thread)?.facts.as_ref()?.thread.cwd.clone());
+        match request.and_then(|request| Ask::new(id.clone(), request, cwd_of, patch_of)) {
+            Some(ask) => {
+                self.asks.push(ask);
+                self.wish = Some(Wish::Ring);
+            }
             None => self
                 .link
                 .send(rpc::error_line(Some(&id), &rpc::Error::invalid("the terminal client cannot answer this"))),

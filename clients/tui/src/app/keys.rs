@@ -189,7 +189,9 @@ impl App {
         let draft = self.shown_mut().draft.take();
         if !draft.is_empty() {
             self.history.add(&draft);
-        } else if !(self.link.is_up() && self.shown().is_active() && self.interrupt()) {
+        } else if self.link.is_up() && self.shown().is_active() {
+            self.interrupt();
+        } else {
             self.quit();
         }
     }

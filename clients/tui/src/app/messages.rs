@@ -1,6 +1,8 @@
 //! Sending messages and answers.
 
-use rookery_protocol::{ItemId, ThreadId, ThreadStartParams, TurnInterruptParams, TurnStartParams, UserInput, rpc};
+use rookery_protocol::{
+    ItemId, ThreadId, ThreadStartParams, TurnId, TurnInterruptParams, TurnStartParams, UserInput, rpc,
+};
 use serde_json::Value;
 
 use super::App;
@@ -63,11 +65,17 @@ impl App {
         });
     }
 
-    /// Returns whether there was a turn.
-    pub(super) fn interrupt(&mut self) -> bool {
-        let Some((thread_id, (turn_id, _))) = self.current.zip(self.shown().turn) else { return false };
-        self.attempt(TurnInterruptParams { thread_id, turn_id: turn_id.to_string() }, |_, _| {});
-        true
+    pub(super) fn interrupt(&mut self) {
+        let (Some(thread_id), open) = (self.current, self.shown()) else { return };
+        let params = |turn: TurnId| TurnInterruptParams { thread_id, turn_id: turn.to_string() };
+        match (open.turn, open.last_turn) {
+            (Some((turn, _)), _) => self.attempt(params(turn), |_, _| {}),
+            // It is refused if none is at work.
+            (None, Some(turn)) if !open.sub_agents.is_empty() => self.request(params(turn), |app, answer| {
+                answer.into_iter().for_each(|_| app.inform("Interrupted the sub-agents that were still at work"));
+            }),
+            _ => {}
+        }
     }
 
     /// Takes up a turn or a comparison that is parked.

@@ -78,6 +78,8 @@ pub enum Wish {
     Quit,
     Suspend,
     Repaint,
+    /// Sounds the bell, by which a terminal marks a tab that needs its user.
+    Ring,
 }
 
 impl App {

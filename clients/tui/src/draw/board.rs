@@ -2,7 +2,7 @@
 
 use ratatui::{Frame, layout::Rect, text::Line};
 use rookery_client::{layout::fitted, threads::full_title, units::age};
-use rookery_protocol::{Thread, ThreadStatus};
+use rookery_protocol::{Thread, ThreadId, ThreadStatus};
 use unicode_width::UnicodeWidthStr;
 
 use super::{cut_top, prompt, put, spinner};
@@ -60,6 +60,8 @@ fn row(app: &App, thread: &Thread, standing: Standing, is_selected: bool, width:
         span(format!("{text}{}", " ".repeat((COLUMN + 2).saturating_sub(text.width()))), FAINT)
     };
     let folder = thread.cwd.file_name().unwrap_or(thread.cwd.as_os_str()).to_string_lossy();
+    // An isolated fork's folder is named by an id.
+    let folder = if folder.parse::<ThreadId>().is_ok() { "own folder".into() } else { folder };
     let right = [
         (width >= 76).then(|| column(&folder)),
         (width >= 110).then(|| column(&thread.model)),

@@ -42,7 +42,7 @@ pub fn draw(judging: &mut Judging, spinner: &str, frame: &mut Frame, area: &mut 
         let state =
             if report::is_at_work(variant) { format!("{spinner} ") } else { String::new() } + &report::state(variant);
         let label = span(format!(" {} ", variant.label), if row == selected { CHOSEN } else { STRONG }.not_dim());
-        let title = clip([label, span(state + " ", colour(variant).not_dim())], usize::from(width) - 2);
+        let title = clip([label, span(format!("· {state} "), colour(variant).not_dim())], usize::from(width) - 2);
         let border = frame_of(if row == selected { ACCENT } else { FAINT }).title(title);
         let inner = border.inner(place);
         frame.render_widget(border, place);

@@ -1,6 +1,6 @@
 //! A dialog, in a frame at the bottom.
 
-use ratatui::{Frame, layout::Rect};
+use ratatui::{Frame, layout::Rect, style::Style};
 
 use super::{cut_bottom, frame_of, prompt, put};
 use crate::{
@@ -28,7 +28,7 @@ pub fn draw(app: &mut App, frame: &mut Frame, area: &mut Rect) {
 fn draw_dialog(
     dialog: &mut Dialog,
     note: Option<String>,
-    colour: ratatui::style::Style,
+    colour: Style,
     has_focus: bool,
     frame: &mut Frame,
     area: &mut Rect,
@@ -39,7 +39,7 @@ fn draw_dialog(
     let hint = dialog.field().words.as_ref().map(|(hint, _)| hint.clone());
     let typed_rows = if hint.is_some() { dialog.typed.height(columns - 2).into() } else { 0 };
     let all_details = dialog.details.height(width);
-    let gap = usize::from(all_details > 0);
+    let gap = usize::from(all_details > 0 && room > rows.lines.len() + typed_rows + all_details.min(2));
     // What is asked about keeps a few rows, however many choices there are.
     let field_rows = rows.lines.len().min(room.saturating_sub(typed_rows + gap + all_details.min(2)));
     let left = room.saturating_sub(field_rows + typed_rows + gap);
@@ -48,9 +48,11 @@ fn draw_dialog(
     let place = cut_bottom(area, detail_rows + gap + field_rows + typed_rows + 2);
     let (number, count) = dialog.progress();
     let step = (count > 1).then(|| format!(" {number} of {count} "));
-    let title = [span(format!(" {} ", dialog.title), colour.bold())];
+    let title = [span(format!(" {} ", dialog.title), colour.bold().not_dim())];
     let notes = note.into_iter().chain(step).map(|note| span(note, colour));
     let border = frame_of(if has_focus { colour } else { FAINT }).title(clip(title.into_iter().chain(notes), width));
+    let border =
+        if field_rows < rows.lines.len() { border.title_bottom(span(" ↑↓ more choices ", colour)) } else { border };
     let mut inner = border.inner(place);
     frame.render_widget(border, place);
     let typed_place = cut_bottom(&mut inner, typed_rows);
@@ -69,11 +71,11 @@ fn field(dialog: &Dialog, width: usize, has_focus: bool) -> (Rows, usize) {
     }
     for (at, choice) in field.choices.iter().enumerate() {
         if has_focus && dialog.selected() == Some(at) {
-            rows.hang(span(format!("▸ {}  ", at + 1), CHOSEN), [span(&choice.label, CHOSEN)]);
+            rows.hang(span(format!("▸{:>2}  ", at + 1), CHOSEN), [span(&choice.label, CHOSEN)]);
             selected_row = rows.lines.len();
         } else {
             rows.hang(
-                span(format!("  {}  ", at + 1), ACCENT),
+                span(format!(" {:>2}  ", at + 1), ACCENT),
                 [span(&choice.label, if has_focus { PLAIN } else { FAINT })],
             );
         }

@@ -50,6 +50,7 @@ fn welcome(app: &App, width: usize) -> Vec<Line<'static>> {
         if let Some(problem) = &app.setup_problem {
             rows.text("No model can be called yet", WARNING.bold());
             rows.text(problem, PLAIN);
+            rows.blank();
             return rows.text("`rookery doctor` checks your setup, and `rookery demo` needs no key.", FAINT);
         }
         let tips = [

@@ -18,11 +18,7 @@ pub use self::{
     report::{has_passed, ranked, ranking},
     variants::Variants,
 };
-pub(crate) use self::{
-    report::state,
-    start::Start,
-    variants::{Sketch, Variants},
-};
+pub(crate) use self::{report::state, start::Start, variants::Sketch};
 use crate::{
     Client, ClientError, CommandError,
     ids::{Ids, all_pages},

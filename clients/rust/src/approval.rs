@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use rookery_protocol::{
     ApprovalDecision, ApprovalResponse, Elicitation, FileUpdateChange, ItemBody, ItemId, McpToolCall, Notification,
-    PatchChangeKind, ServerRequest, ThreadId,
+    PatchChangeKind, PermissionSet, ServerRequest, ThreadId,
 };
 use serde_json::{Value, json};
 
@@ -39,7 +39,7 @@ impl OpenCalls {
         }
     }
 
-    fn changes(&self, id: ItemId) -> &[FileUpdateChange] {
+    pub fn changes(&self, id: ItemId) -> &[FileUpdateChange] {
         match self.0.get(&id) {
             Some((_, ItemBody::FileChange { changes, .. })) => changes,
             _ => &[],
@@ -65,11 +65,7 @@ impl Approval {
                 (&approval.subject, wish, approval.command.lines().map(str::to_owned).collect(), can_last)
             }
             ServerRequest::PermissionsApproval(approval) => {
-                let asked = &approval.permissions;
-                let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
-                let network = asked.network.iter().map(|_| "use the network".to_owned());
-                let details = folders.map(|folder| format!("write in {folder:?}")).chain(network).collect();
-                (&approval.subject, "widen its sandbox for this turn".into(), details, false)
+                (&approval.subject, "widen its sandbox for this turn".into(), rights(&approval.permissions), false)
             }
             ServerRequest::FileChangeApproval(approval) => {
                 let changes = calls.changes(approval.subject.item_id).iter();
@@ -112,6 +108,13 @@ impl Approval {
             (true, decision) => json!({"action": decision}),
         }
     }
+}
+
+/// What a wider sandbox would let an agent do.
+pub fn rights(asked: &PermissionSet) -> Vec<String> {
+    let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
+    let network = asked.network.iter().map(|_| "use the network".to_owned());
+    folders.map(|folder| format!("write in {folder:?}")).chain(network).collect()
 }
 
 fn patch_lines(change: &FileUpdateChange) -> Vec<String> {

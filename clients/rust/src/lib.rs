@@ -2,7 +2,7 @@
 
 pub mod account;
 pub mod acp;
-mod approval;
+pub mod approval;
 mod attach;
 pub mod bindings;
 mod bridge;

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use rookery_protocol::{
-    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, PermissionSet,
-    ThreadId, ToolStatus,
+    CommandAction, CommandExecution, FileUpdateChange, ItemBody, Notification, PatchChangeKind, ThreadId, ToolStatus,
 };
 
 const SHOWN_OUTPUT_LINES: usize = 10;
@@ -82,13 +81,6 @@ pub fn script(command: &CommandExecution) -> &str {
         [CommandAction::Unknown { command }] => command.trim(),
         _ => &command.command,
     }
-}
-
-/// What a wider sandbox would let an agent do.
-pub fn rights(asked: &PermissionSet) -> Vec<String> {
-    let folders = asked.file_system.iter().flat_map(|files| files.write.iter().flatten());
-    let network = asked.network.iter().map(|_| "use the network".to_owned());
-    folders.map(|folder| format!("write in {folder:?}")).chain(network).collect()
 }
 
 pub(crate) fn headline(command: &CommandExecution) -> String {

@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use rookery_client::progress;
+use rookery_client::approval::{OpenCalls, rights};
 use rookery_protocol::{
-    ApprovalDecision, ApprovalSubject, CommandAction, CommandApprovalKind, ElicitationMode, FileUpdateChange, ItemId,
-    McpElicitationParams, ServerRequest, ThreadId, UserInputQuestion, rpc::RequestId,
+    ApprovalDecision, ApprovalSubject, CommandAction, CommandApprovalKind, ElicitationMode, McpElicitationParams,
+    ServerRequest, ThreadId, UserInputQuestion, rpc::RequestId,
 };
 use serde_json::{Map, Value, json};
 
@@ -26,12 +26,12 @@ pub struct Ask {
 }
 
 impl Ask {
-    /// Nothing for a request that no person answers. An approval only names its patch, so `patch_of` finds that.
+    /// Nothing for a request that no person answers.
     pub fn new(
         id: RequestId,
         request: ServerRequest,
         cwd_of: impl Fn(ThreadId) -> Option<PathBuf>,
-        patch_of: impl Fn(ItemId) -> Option<Vec<FileUpdateChange>>,
+        calls: &OpenCalls,
     ) -> Option<Self> {
         let (thread, (dialog, respond)) = match &request {
             ServerRequest::CommandApproval(it) => {
@@ -53,7 +53,7 @@ impl Ask {
                 (it.subject.thread_id, approval(title, &it.subject, details, choices))
             }
             ServerRequest::FileChangeApproval(it) => {
-                let changes = patch_of(it.subject.item_id).into_iter().flatten();
+                let changes = calls.changes(it.subject.item_id).iter().cloned();
                 let cwd = cwd_of(it.subject.thread_id).unwrap_or_default();
                 let root = it.grant_root.iter().map(|root| Block::Text(format!("under {}", root.display()), FAINT));
                 let details = root.chain(changes.map(|change| Block::Change(change, cwd.clone()))).collect();
@@ -62,7 +62,7 @@ impl Ask {
                 (it.subject.thread_id, approval("Make these changes?", &it.subject, details, choices))
             }
             ServerRequest::PermissionsApproval(it) => {
-                let rights = progress::rights(&it.permissions).into_iter().map(|right| Block::Text(right, STRONG));
+                let rights = rights(&it.permissions).into_iter().map(|right| Block::Text(right, STRONG));
                 let grant = |scope| json!({"permissions": it.permissions, "scope": scope});
                 let choices = vec![
                     Choice::new("Yes, for this turn", grant("turn")),
@@ -242,7 +242,7 @@ mod tests {
     fn answered(method: &str, mut params: Value, keys: &str) -> Option<Value> {
         ["threadId", "turnId", "itemId"].into_iter().for_each(|key| params[key] = json!(ThreadId::generate()));
         let request = serde_json::from_value(json!({"method": method, "params": params})).unwrap();
-        let mut ask = Ask::new(RequestId::Integer(1), request, |_| None, |_| None).unwrap();
+        let mut ask = Ask::new(RequestId::Integer(1), request, |_| None, &OpenCalls::default()).unwrap();
         let code = |key| match key {
             '\n' => KeyCode::Enter,
             '\x08' => KeyCode::Backspace,

@@ -37,7 +37,7 @@ impl App {
 
     pub fn disconnected(&mut self, cause: String) {
         self.outage = Some(cause);
-        self.patches.clear();
+        self.calls = <_>::default();
         self.asks.iter_mut().for_each(|ask| ask.id = None);
         self.conversations.values_mut().for_each(|open| open.following = Following::No);
         let notice = self.notice.take();
@@ -181,9 +181,8 @@ impl App {
             known.id = Some(id);
             return;
         }
-        let patch_of = |item| self.patches.get(&item).cloned();
         let cwd_of = |thread| Some(self.conversations.get(&thread)?.facts.as_ref()?.thread.cwd.clone());
-        match request.and_then(|request| Ask::new(id.clone(), request, cwd_of, patch_of)) {
+        match request.and_then(|request| Ask::new(id.clone(), request, cwd_of, &self.calls)) {
             Some(ask) => {
                 self.asks.push(ask);
                 self.wish = Some(Wish::Ring);
@@ -198,14 +197,8 @@ impl App {
         match &notification {
             Notification::ServerRequestResolved(it) => self.asks.retain(|ask| ask.id.as_ref() != Some(&it.request_id)),
             Notification::TurnCompleted(it) => self.asks.retain(|ask| ask.id.is_some() || ask.thread != it.thread_id),
-            Notification::ItemStarted(it) => {
-                if let ItemBody::FileChange { changes, .. } = &it.item.body {
-                    self.patches.insert(it.item.id, changes.clone());
-                }
-            }
-            Notification::ItemCompleted(it) => drop(self.patches.remove(&it.item.id)),
             Notification::AccountUpdated(_) => self.setup_problem = None,
-            _ => {}
+            other => self.calls.note(other),
         }
         if let View::Comparison(judging) = &mut self.view {
             judging.hear(&notification);

@@ -11,7 +11,8 @@ use std::{collections::HashMap, path::Path, time::Duration};
 pub use commands::completions;
 pub use comparing::Judging;
 use ratatui::style::Style;
-use rookery_protocol::{FileUpdateChange, ItemId, ThreadId, ThreadOverrides};
+use rookery_client::approval::OpenCalls;
+use rookery_protocol::{ThreadId, ThreadOverrides};
 use serde_json::Value;
 
 use crate::{
@@ -50,8 +51,8 @@ pub struct App {
     chosen_focus: Option<bool>,
     /// One that the user has called up.
     pub dialog: Option<(Dialog, Finish)>,
-    /// The patches in flight, of sub-agents and variants too.
-    patches: HashMap<ItemId, Vec<FileUpdateChange>>,
+    /// Those of sub-agents and variants too.
+    calls: OpenCalls,
     history: History,
     /// It stays until the next key.
     pub notice: Option<(String, Style)>,
@@ -97,7 +98,7 @@ impl App {
             asks: Vec::new(),
             chosen_focus: None,
             dialog: None,
-            patches: HashMap::new(),
+            calls: OpenCalls::default(),
             history: History::default(),
             notice: None,
             outage: None,

@@ -127,7 +127,7 @@ mod tests {
     #[test]
     fn a_watcher_meets_other_writers_in_above_and_below_its_folder() {
         let (activity, other) = (Arc::new(Activity::default()), ThreadId::generate());
-        let me = Arc::new(Loaded::new(Log::ephemeral(ThreadId::generate())));
+        let me = Arc::new(Loaded::new(Log::ephemeral(ThreadId::generate()), Arc::default()));
         for (folder, overlaps) in [("/a/b", true), ("/a", true), ("/a/b/c", true), ("/a/bc", false), ("/a/c", false)] {
             let before = activity.watch("/a/b".as_ref(), &me);
             let _own = activity.write("/a/b".as_ref(), me.id());

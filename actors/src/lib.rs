@@ -14,6 +14,7 @@
 mod activity;
 mod agenda;
 mod agents;
+mod board;
 mod branching;
 mod comparison;
 mod creating;
@@ -43,6 +44,7 @@ mod views;
 mod work;
 
 pub use agents::{Agents, Census};
+pub use board::BoardWatch;
 pub use branching::{Cut, news as new_prompts};
 pub use comparison::{Compare, ComparisonCommand};
 pub use creating::{Fork, Made};

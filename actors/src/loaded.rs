@@ -57,10 +57,10 @@ pub struct Runner {
 }
 
 impl Loaded {
-    pub fn new(log: Log) -> Self {
+    pub fn new(log: Log, board: Arc<crate::board::Board>) -> Self {
         let life = Life { health: ThreadHealth::Starting, actor: None, restarts: 0, streak: 0, last_failure: None };
         Self {
-            feed: Mutex::new(Feed::new(log.thread())),
+            feed: Mutex::new(Feed::new(log.thread(), board)),
             log,
             requests: Mutex::default(),
             life: Mutex::new(life),

@@ -80,7 +80,7 @@ impl Services {
         let mut is_new = false;
         let entry = self.registry.0.entry(log.thread()).or_insert_with(|| {
             is_new = true;
-            Arc::new(Loaded::new(log))
+            Arc::new(Loaded::new(log, self.board.clone()))
         });
         entry.requests.lock().push_back(request);
         let loaded = entry.clone();

@@ -36,6 +36,7 @@ notifications! {
     "account/updated" => AccountUpdated(crate::AccountUpdatedNotification),
     "account/login/completed" => LoginCompleted(crate::LoginCompletedNotification),
     "thread/started" => ThreadStarted(Box<ThreadStartedNotification>),
+    "board/changed" => BoardChanged(crate::BoardChangedNotification),
     "thread/status/changed" => ThreadStatusChanged(ThreadStatusNotification),
     "thread/name/updated" => ThreadNameUpdated(ThreadNameNotification),
     "thread/goal/updated" => GoalUpdated(crate::GoalNotification),

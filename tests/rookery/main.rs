@@ -9,6 +9,7 @@ mod approvals;
 mod auto_review;
 mod bad_input;
 mod bindings;
+mod board;
 mod bridges;
 mod budgets;
 mod compaction;

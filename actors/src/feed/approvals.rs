@@ -71,6 +71,7 @@ impl Feed {
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
         let line = rpc::line(&Question { id, request });
         self.approvals.push(Approval { id, item, line, reach, asked: Vec::new(), asker });
+        self.board.touch(self.thread);
         self.ask_around();
     }
 
@@ -105,6 +106,7 @@ impl Feed {
         for Approval { id, asked, .. } in self.approvals.extract_if(.., |approval| is_over(approval)) {
             let resolved = RequestResolvedNotification { thread_id: self.thread, request_id: RequestId::Integer(id) };
             let resolved = Notification::ServerRequestResolved(resolved);
+            self.board.touch(self.thread);
             for peer in asked {
                 peer.close_question(id);
                 peer.notify(&resolved);

@@ -19,11 +19,12 @@ use streaming::InFlight;
 
 use tokio::sync::oneshot;
 
-use crate::{Peer, loaded::Loaded};
+use crate::{Peer, board::Board, loaded::Loaded};
 
 pub struct Feed {
     thread: ThreadId,
     audience: Audience,
+    board: Arc<Board>,
     status: ThreadStatus,
     /// How far clients have been told of the log. Absent until the thread is first loaded.
     pub published: Option<Seq>,
@@ -42,9 +43,10 @@ pub struct Feed {
 pub type Shown<'a> = (&'a Record, Option<&'a Record>);
 
 impl Feed {
-    pub fn new(thread: ThreadId) -> Self {
+    pub fn new(thread: ThreadId, board: Arc<Board>) -> Self {
         Self {
             thread,
+            board,
             audience: Audience::new(thread),
             status: ThreadStatus::Idle,
             published: None,
@@ -124,6 +126,7 @@ impl Feed {
     pub fn set_status(&mut self, status: &ThreadStatus) {
         if self.status != *status {
             self.status = status.clone();
+            self.board.touch(self.thread);
             self.notify(&self.status_notification());
         }
     }
@@ -144,6 +147,7 @@ impl Feed {
         status: &ThreadStatus,
         requester: Option<&Arc<Peer>>,
     ) {
+        self.board.touch(self.thread);
         for (record, referent) in records {
             if let Some((turn, item)) = record.turn.zip(wire::started_item(record)) {
                 self.start_item(turn, item, None);
@@ -196,6 +200,7 @@ impl Feed {
     pub fn announce_deletion(&mut self, requester: &Arc<Peer>) {
         self.withdraw(|_| true);
         self.in_flight.clear();
+        self.board.touch(self.thread);
         self.audience.notify(&Notification::ThreadDeleted(self.about_thread()), Some(requester));
         self.audience.clear();
         self.audience_changed();
@@ -204,6 +209,7 @@ impl Feed {
     /// Tells the client whose leaving let the thread be unloaded.
     pub fn announce_unloading(&mut self) {
         self.status = ThreadStatus::NotLoaded;
+        self.board.touch(self.thread);
         if let Some(peer) = self.audience.last_to_leave.take() {
             peer.notify(&self.status_notification());
             peer.notify(&Notification::ThreadClosed(self.about_thread()));

@@ -151,10 +151,15 @@ fn instruct(started: LoginStartResponse, opens_browser: bool) {
 /// Only for a user at a terminal.
 pub(crate) fn open_browser(url: &str) {
     if io::stderr().is_terminal() {
-        let mut opener = process::Command::new(BROWSER_OPENER);
-        // Without one, the user has the address.
-        let _ = opener.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        launch_browser(url);
     }
+}
+
+/// Opens a URL or a file.
+pub fn launch_browser(target: &str) {
+    let mut opener = process::Command::new(BROWSER_OPENER);
+    // Without one, the user has the address.
+    let _ = opener.arg(target).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
 }
 
 async fn completion(client: &Client) -> Result<(), AccountError> {

@@ -6,6 +6,8 @@ import type { Call, Method } from "./messages.js";
 const HARMLESS = new Set<Method>([
   "account/rateLimits/read",
   "account/read",
+  "board/list",
+  "board/watch",
   "collaborationMode/list",
   "comparison/cancel",
   "comparison/diff",
@@ -28,6 +30,7 @@ const HARMLESS = new Set<Method>([
   "thread/items/list",
   "thread/list",
   "thread/loaded/list",
+  "thread/plan/get",
   "thread/queue/list",
   "thread/read",
   "thread/resume",

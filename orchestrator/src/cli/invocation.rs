@@ -21,6 +21,7 @@ pub struct Process {
     pub program: io::Result<PathBuf>,
 }
 
+#[derive(Clone)]
 pub struct Invocation {
     pub host: Host,
     pub hello: Hello,

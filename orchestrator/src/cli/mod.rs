@@ -3,6 +3,7 @@
 mod demo;
 mod doctor;
 mod invocation;
+mod ui;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
 
@@ -116,7 +117,7 @@ enum Command {
         shell: clap_complete::Shell,
     },
     /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
-    Demo,
+    Demo(demo::Args),
     /// Check the configuration, credentials, providers, sandbox and store, and say how to fix them
     Doctor {
         #[command(flatten)]
@@ -203,6 +204,13 @@ enum Command {
         #[command(flatten)]
         args: rookery_tui::Args,
     },
+    /// Open the web console in a browser, signed in
+    Ui {
+        #[command(flatten)]
+        flags: Flags,
+        #[command(flatten)]
+        args: ui::Args,
+    },
     #[command(name = HOST_COMMAND, hide = true)]
     Host { home: PathBuf },
 }
@@ -254,7 +262,8 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
         Some(Command::Import(command)) => {
             return invoke(process, Flags::default())?.with_client(|client| import::run(command, client));
         }
-        Some(Command::Demo) => return demo::run(process),
+        Some(Command::Demo(args)) => return demo::run(&args, process),
+        Some(Command::Ui { flags, args }) => ui::run(args, invoke(process, flags)?)?,
         Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),
         Some(Command::Exec { flags, args }) => {
             let mut invocation = invoke(process, flags)?;

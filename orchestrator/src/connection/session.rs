@@ -45,6 +45,7 @@ pub struct Session {
     pub questions: Questions,
     pub role: Option<Role>,
     pub codex_home: Option<PathBuf>,
+    pub watches_board: std::sync::atomic::AtomicBool,
     cwd: PathBuf,
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
@@ -80,6 +81,7 @@ impl Session {
             programs: methods::Programs::default(),
             role: hello.role,
             codex_home,
+            watches_board: false.into(),
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
             is_closed: <_>::default(),

@@ -55,7 +55,7 @@ pub async fn check_token(
     request: Request,
     next: Next,
 ) -> Response {
-    if !visit.is_owner && !token(request.headers()).is_some_and(|token| gateway.auth.accepts(token)) {
+    if !visit.is_owner && !token(request.headers()).is_some_and(|token| gateway.accepts(token)) {
         let headers = [(WWW_AUTHENTICATE, "Bearer"), (CONNECTION, "close")];
         return (StatusCode::UNAUTHORIZED, headers, "the bearer token is missing, wrong or expired\n").into_response();
     }

@@ -108,6 +108,11 @@ impl Listener {
         }
     }
 
+    /// Whether only this machine reaches it, and without TLS.
+    pub fn is_plain_loopback(&self) -> bool {
+        matches!(&self.socket, Socket::Tcp(listener, None) if listener.local_addr().is_ok_and(|at| at.ip().is_loopback()))
+    }
+
     /// While all places are taken, further clients wait in the system's queue.
     pub async fn serve(self, gateway: &Arc<Gateway>) {
         let router = routes::router(gateway);

@@ -58,6 +58,18 @@ pub enum AuthMode {
     SignedBearerToken,
 }
 
+impl Options {
+    /// As with no flags.
+    pub fn local() -> Self {
+        #[derive(clap::Parser)]
+        struct Flags {
+            #[command(flatten)]
+            options: Options,
+        }
+        <Flags as clap::Parser>::parse_from([""]).options
+    }
+}
+
 impl AuthOptions {
     pub fn is_default(&self) -> bool {
         self.ws_token_file.is_none() && self.ws_token_sha256.is_none() && self.ws_shared_secret_file.is_none()

@@ -7,7 +7,7 @@ use axum::{
     body::Bytes,
     extract::{DefaultBodyLimit, State},
     http::StatusCode,
-    middleware::from_fn_with_state,
+    middleware::{from_fn, from_fn_with_state},
     routing::{get, post},
 };
 use rookery_client::{Client, ClientError};
@@ -15,7 +15,7 @@ use rookery_protocol::rpc::MAX_LINE_BYTES;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Gateway, events, guard, metrics, websocket};
+use super::{Gateway, events, guard, metrics, page, sign_in, websocket};
 
 pub type Refusal = (StatusCode, String);
 
@@ -29,6 +29,8 @@ pub fn router(gateway: &Arc<Gateway>) -> Router {
         .route_layer(from_fn_with_state(gateway.clone(), guard::check_token))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
+        .route("/sign-in", get(sign_in::challenge).post(sign_in::redeem))
+        .layer(from_fn(page::serve))
         .layer(from_fn_with_state(gateway.clone(), guard::check_site))
         .layer(DefaultBodyLimit::max(MAX_LINE_BYTES))
         .with_state(gateway.clone())

@@ -94,7 +94,7 @@ fn sources(params: &ThreadListParams) -> Vec<Source> {
 }
 
 /// What the store's indexes do not cover.
-fn filter(params: ThreadListParams, agents: &Agents) -> impl Fn(&Summary) -> bool {
+pub(super) fn filter(params: ThreadListParams, agents: &Agents) -> impl Fn(&Summary) -> bool {
     let term = params.search_term.map(|term| term.trim().to_lowercase());
     let [providers, originators] = [params.model_providers, params.originators].map(Option::unwrap_or_default);
     let included = params.included_thread_ids.map(HashSet::<_>::from_iter);

@@ -2,6 +2,7 @@
 
 mod account;
 mod agenda;
+mod board;
 mod choice;
 mod comparisons;
 mod config;
@@ -98,6 +99,9 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ExecTerminateParams => exec::terminate,
         ThreadReadParams => lists::read,
         ThreadListParams => lists::threads,
+        BoardListParams => board::list,
+        BoardWatchParams => board::watch,
+        PlanGetParams => board::plan,
         ThreadLoadedListParams => lists::loaded,
         MetadataUpdateParams => metadata::update,
         InjectItemsParams => injection::inject,

@@ -11,7 +11,7 @@ use rookery_protocol::{
 use super::{Call, Handled};
 use crate::connection::Session;
 
-const EXTENSIONS: [&str; 10] = [
+const EXTENSIONS: [&str; 11] = [
     "seq",
     "afterSeq",
     "continueTurn",
@@ -20,6 +20,7 @@ const EXTENSIONS: [&str; 10] = [
     "restoreFiles",
     "comparison",
     "budget",
+    "board",
     "server/status",
     "store",
 ];

@@ -1,6 +1,7 @@
 //! `rookery serve`, through plain sockets.
 
 mod access;
+mod console;
 mod http;
 mod keeping;
 mod mishaps;

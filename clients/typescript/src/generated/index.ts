@@ -136,6 +136,54 @@ export type BadLine = {
   message: string;
 };
 
+export type BoardChangedNotification = {
+  entries: Array<BoardEntry>;
+  /** Threads that are gone, or can no longer be read. */
+  removed: Array<ThreadId>;
+};
+
+export type BoardEntry = {
+  thread: Thread;
+  archived: boolean;
+  /** Of its latest turn. One that is in progress while the thread is not active is parked. */
+  turnStatus: TurnStatus | null;
+  /** Approvals and questions that wait for an answer. Resume the thread to be asked them. */
+  pendingRequests: number;
+  tokenUsage: TokenUsageBreakdown | null;
+};
+
+export type BoardEntryPage = {
+  data: Array<BoardEntry>;
+  /** Continues after this page. Null on the last. */
+  nextCursor: string | null;
+  /** Starts at this page's first entry, for paging the other way. */
+  backwardsCursor: string | null;
+};
+
+export type BoardListParams = {
+  cursor?: string | null;
+  limit?: number | null;
+  sortKey?: ThreadSortKey | null;
+  sortDirection?: SortDirection | null;
+  archived?: boolean | null;
+  cwd?: CwdFilter | null;
+  /** Part of the name or the preview, in any case. */
+  searchTerm?: string | null;
+  modelProviders?: Array<string> | null;
+  originators?: Array<string> | null;
+  /** By default, the threads of apps and not those of `exec`. */
+  sourceKinds?: Array<string> | null;
+  includedThreadIds?: Array<ThreadId> | null;
+  excludedThreadIds?: Array<ThreadId> | null;
+  parentThreadId?: ThreadId | null;
+  ancestorThreadId?: ThreadId | null;
+  attachedToThreadId?: string | null;
+  projectId?: string | null;
+  sectionId?: string | null;
+};
+
+export type BoardWatchParams = Record<string, never>;
+
 /** What is absent has no limit. */
 export type Budget = {
   /** Input and output together. */
@@ -219,6 +267,18 @@ export type ClientRequest = {
   id: RequestId;
   method: "thread/list";
   params: ThreadListParams;
+} | {
+  id: RequestId;
+  method: "board/list";
+  params: BoardListParams;
+} | {
+  id: RequestId;
+  method: "board/watch";
+  params: BoardWatchParams;
+} | {
+  id: RequestId;
+  method: "thread/plan/get";
+  params: PlanGetParams;
 } | {
   id: RequestId;
   method: "thread/loaded/list";
@@ -601,6 +661,18 @@ export type ClientRequestMap = {
   "thread/list": {
     params: ThreadListParams;
     result: ThreadPage;
+  };
+  "board/list": {
+    params: BoardListParams;
+    result: BoardEntryPage;
+  };
+  "board/watch": {
+    params: BoardWatchParams;
+    result: Empty;
+  };
+  "thread/plan/get": {
+    params: PlanGetParams;
+    result: PlanGetResponse;
   };
   "thread/loaded/list": {
     params: ThreadLoadedListParams;
@@ -2079,6 +2151,15 @@ export type PermissionsApprovalResponse = {
   strictAutoReview?: boolean | null;
 };
 
+export type PlanGetParams = {
+  threadId: ThreadId;
+};
+
+export type PlanGetResponse = {
+  /** The latest `turn/plan/updated`. */
+  plan: TurnPlanNotification | null;
+};
+
 /** One of the names that clients know, since they refuse any other. */
 export type PlanType = string;
 
@@ -2340,6 +2421,9 @@ export type ServerNotification = {
   method: "thread/started";
   params: ThreadStartedNotification;
 } | {
+  method: "board/changed";
+  params: BoardChangedNotification;
+} | {
   method: "thread/status/changed";
   params: ThreadStatusNotification;
 } | {
@@ -2471,6 +2555,7 @@ export type ServerNotificationMap = {
   "account/updated": AccountUpdatedNotification;
   "account/login/completed": LoginCompletedNotification;
   "thread/started": ThreadStartedNotification;
+  "board/changed": BoardChangedNotification;
   "thread/status/changed": ThreadStatusNotification;
   "thread/name/updated": ThreadNameNotification;
   "thread/goal/updated": GoalNotification;

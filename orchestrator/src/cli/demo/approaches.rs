@@ -73,6 +73,6 @@ impl Approach {
 }
 
 /// At about the pace of a fast model, so that a person can follow.
-fn say(text: &str) -> Step {
+pub fn say(text: &str) -> Step {
     Step::say(text).chunks(text.len() / 4).gap(Duration::from_millis(90))
 }

@@ -3,7 +3,7 @@
 use rookery_client::{Client, ClientError, CommandError, compare, terminal::show};
 use rookery_protocol::{
     AskForApproval, Comparison, ComparisonPromoteParams, ComparisonStartParams, ItemBody, SandboxKind, SandboxMode,
-    ThreadOverrides, ThreadReadParams, ThreadStartParams, UserInput, VariantParams,
+    ThreadId, ThreadOverrides, ThreadReadParams, ThreadStartParams, UserInput, VariantParams,
 };
 use rookery_scripted::ScriptedModel;
 
@@ -71,24 +71,11 @@ impl Story<'_> {
         let (sandbox, approval_policy) = (Some(SandboxMode::WorkspaceWrite), Some(AskForApproval::Never));
         let overrides = ThreadOverrides { sandbox, approval_policy, ..<_>::default() };
         let thread_id = client.request(ThreadStartParams { overrides, ..<_>::default() }).await?.thread.id;
-        let mut variants = Vec::new();
         for approach in approaches::ALL {
             show(&format!("     {:<11}{}", approach.label, approach.hint))?;
-            self.model.teach(&approach.prompt(), approach.steps());
-            let (label, input) = (approach.label.into(), vec![UserInput::text(approach.prompt())]);
-            variants.push(VariantParams { label, input, model: None, model_provider: None, effort: None });
         }
         show("")?;
-        let check = Some(TEST_COMMAND.into());
-        let params = ComparisonStartParams {
-            thread_id,
-            variants,
-            check,
-            check_timeout_ms: None,
-            budget: None,
-            idempotency_key: None,
-        };
-        Ok(client.request(params).await?.comparison)
+        Ok(client.request(comparison(thread_id, self.model)).await?.comparison)
     }
 
     /// Follows the comparison until every variant is midway, and then kills the host. Returns its pid.
@@ -129,6 +116,17 @@ impl Story<'_> {
         claim(&format!("{} passes, and wins", RIGHT.label), result(RIGHT) == Some((1, true, false)))?;
         claim("your folder is still untouched", self.repository.git(&["status", "--porcelain"])?.is_empty())
     }
+}
+
+/// One variant for each approach, which the model is taught.
+pub fn comparison(thread_id: ThreadId, model: &ScriptedModel) -> ComparisonStartParams {
+    let variants = approaches::ALL.map(|approach| {
+        model.teach(&approach.prompt(), approach.steps());
+        let (label, input) = (approach.label.into(), vec![UserInput::text(approach.prompt())]);
+        VariantParams { label, input, model: None, model_provider: None, effort: None }
+    });
+    let (variants, check) = (variants.into(), Some(TEST_COMMAND.into()));
+    ComparisonStartParams { thread_id, variants, check, check_timeout_ms: None, budget: None, idempotency_key: None }
 }
 
 fn claim(claim: &str, holds: bool) -> Outcome<()> {

@@ -51,7 +51,7 @@ const world = await World.open();
 try {
   await world.serve();
   const client = await connect({
-    url: world.url.replace("http", "ws"),
+    url: world.url,
     token: await world.token(),
     optOut: ["item/agentMessage/delta"],
   });

@@ -7,6 +7,7 @@ import { useState } from "preact/hooks";
 import type { protocol } from "rookery-sdk";
 
 import { Status } from "../parts/controls";
+import { inbox } from "../state/inbox";
 import { Changes } from "../text/Diff";
 import { duration, unmasked } from "../text/format";
 import { Markdown } from "../text/Markdown";
@@ -58,7 +59,7 @@ export function Item({
           title={
             <code>{unmasked(item.commandActions.length === 1 ? item.commandActions[0]!.command : item.command)}</code>
           }
-          outcome={outcome(item.status, item.durationMs, item.exitCode)}
+          outcome={outcome(item, item.durationMs, item.exitCode)}
           startsOpen={item.status === "inProgress" || item.status === "failed"}
         >
           {item.aggregatedOutput && <Output text={item.aggregatedOutput} />}
@@ -68,7 +69,7 @@ export function Item({
       return (
         <div class="patch">
           <Changes changes={item.changes} cwd={cwd} />
-          {item.status !== "completed" && outcome(item.status, null)}
+          {item.status !== "completed" && outcome(item, null)}
         </div>
       );
     case "mcpToolCall":
@@ -79,7 +80,7 @@ export function Item({
         <Step
           icon={Wrench}
           title={<code>{[owner, item.tool].filter(Boolean).join(".")}</code>}
-          outcome={outcome(item.status, item.durationMs)}
+          outcome={outcome(item, item.durationMs)}
         >
           <Output text={JSON.stringify({ arguments: item.arguments, result }, null, 2)} />
         </Step>
@@ -87,7 +88,7 @@ export function Item({
     }
     case "collabAgentToolCall":
       return (
-        <Step icon={Workflow} title={DELEGATIONS[item.tool]} outcome={outcome(item.status, null)}>
+        <Step icon={Workflow} title={DELEGATIONS[item.tool]} outcome={outcome(item, null)}>
           {item.prompt && <p class="plain">{item.prompt}</p>}
           {item.receiverThreadIds.map((id) => (
             <p key={id}>
@@ -117,8 +118,15 @@ function part(input: protocol.UserInput): VNode {
   );
 }
 
-function outcome(status: protocol.ToolStatus | "interrupted", ms: number | null, exitCode?: number | null): VNode {
-  if (status === "inProgress") return <Status standing="working" label="Running" />;
+function outcome(
+  { id, status }: { id: string; status: protocol.ToolStatus | "interrupted" },
+  ms: number | null,
+  exitCode?: number | null,
+): VNode {
+  if (status === "inProgress") {
+    const isAsked = inbox.value.some(({ params }) => "itemId" in params && params.itemId === id);
+    return isAsked ? <Status standing="waiting" /> : <Status standing="working" label="Running" />;
+  }
   if (status === "completed") return <span class="quiet">{ms !== null && duration(ms)}</span>;
   return <span class="bad">{exitCode ? `exit ${exitCode}` : status}</span>;
 }

@@ -2,7 +2,7 @@
 
 import { GitFork, Undo2 } from "lucide-preact";
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import type { protocol } from "rookery-sdk";
 
 import { IconButton, Status } from "../parts/controls";
@@ -26,16 +26,32 @@ export function Turns({ timeline, lastOnly }: { timeline: Timeline; lastOnly?: b
       <div class="column">
         {timeline.hasEarlier.value && shown.length === byTurn.size && <Earlier timeline={timeline} />}
         {shown.map(([turnId, rows]) => (
-          <section key={turnId} class="turn">
-            {rows.map(({ id, item }) => (
-              <Item key={id} item={item} cwd={timeline.thread.value?.cwd} />
-            ))}
-            {!lastOnly && <Ending timeline={timeline} turn={timeline.turns.value.get(turnId)} rows={rows} />}
-          </section>
+          <Turn
+            key={turnId}
+            timeline={timeline}
+            rows={rows}
+            turn={lastOnly ? undefined : timeline.turns.value.get(turnId)}
+          />
         ))}
         <Steering timeline={timeline} />
       </div>
     </div>
+  );
+}
+
+/** Only a turn that has changed is drawn again. */
+function Turn({ timeline, rows, turn }: { timeline: Timeline; rows: Row[]; turn?: protocol.Turn }): VNode {
+  const cwd = timeline.thread.peek()?.cwd;
+  return useMemo(
+    () => (
+      <section class="turn">
+        {rows.map(({ id, item }) => (
+          <Item key={id} item={item} cwd={cwd} />
+        ))}
+        <Ending timeline={timeline} turn={turn} rows={rows} />
+      </section>
+    ),
+    [rows.length, rows.at(-1), turn, cwd],
   );
 }
 

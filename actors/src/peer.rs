@@ -15,7 +15,7 @@ use crate::Outbox;
 pub struct Peer {
     pub name: String,
     pub outbox: Arc<Outbox>,
-    pub(crate) knows_rookery: bool,
+    pub knows_rookery: bool,
     standing: Standing,
     opted_out: HashSet<String>,
     /// Absent once it has gone.

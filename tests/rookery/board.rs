@@ -26,6 +26,7 @@ async fn a_watcher_hears_what_other_clients_cause_and_follows_nothing() {
     watcher.until("board/changed", json!({"entries": [{"archived": true}]})).await;
     app.ok("thread/delete", json!({"threadId": thread})).await;
     watcher.until("board/changed", json!({"removed": [thread]})).await;
+    assert_has(app.refused("board/watch", json!({})).await, "capability");
     assert_eq!(app.all("board/changed"), json!([]));
 }
 

@@ -140,6 +140,30 @@ scene("after the server and its host are killed, the page says so and catches up
   assert.equal(await world.read("log"), "once\n");
 });
 
+scene("a turn whose app has left stays paused until it is continued", async (world) => {
+  await world.serve();
+  const page = await world.console();
+  const app = await world.localApp();
+  (await app.startThread()).turn(script(halves("rest"))).result.catch(() => {});
+  await page.getByRole("region", { name: "Working" }).waitFor();
+  await app.close();
+  await page.locator(".row", { hasText: "Paused" }).getByRole("link").click();
+  world.openGate("rest");
+  await button(page, "Continue").click();
+  await answers(page, ["first half second half"]);
+});
+
+scene("the composer switches the model", async (world) => {
+  const page = await world.browser();
+  await page.goto(await lineWith(world.start("demo", "--ui", "--no-browser").stderr, "#ticket="));
+  await startThread(page, "hello");
+  await answers(page, ["ok"]);
+  await page.getByLabel("Model").selectOption({ label: "scripted-mini" });
+  await page.getByLabel("Message").fill("again");
+  await button(page, "Send").click();
+  await page.getByRole("complementary").getByText("scripted-mini").waitFor();
+});
+
 scene("hostile text stays text", async (world) => {
   await world.serve();
   const page = await world.console();

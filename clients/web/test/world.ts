@@ -15,6 +15,8 @@ import { promisify } from "node:util";
 import { chromium, type Locator, type Page } from "playwright-core";
 import { connect, type Rookery } from "rookery-sdk";
 
+import { spawn as spawnApp } from "../../typescript/src/node";
+
 const BUILT = resolve(process.env.ROOKERY_BUILT ?? "../../target/debug");
 const ROOKERY = join(BUILT, "rookery");
 /** Only a failing test waits this long. */
@@ -81,6 +83,13 @@ export class World {
     });
     this.#cleanups.unshift(() => client.close());
     return client;
+  }
+
+  /** An app on stdio, whose turns are parked when it leaves. */
+  async localApp(): Promise<Rookery> {
+    const app = await spawnApp({ command: ROOKERY, cwd: this.work, env: this.env });
+    this.#cleanups.unshift(() => app.close());
+    return app;
   }
 
   async browser(): Promise<Page> {

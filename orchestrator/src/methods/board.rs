@@ -10,6 +10,7 @@ use rookery_domain::ThreadId;
 use rookery_persistence::timeline;
 use rookery_protocol::{
     BoardChangedNotification, BoardListParams, BoardWatchParams, Empty, Notification, PlanGetParams, PlanGetResponse,
+    rpc,
 };
 
 use super::{Call, Handled, lists};
@@ -31,6 +32,9 @@ pub(super) async fn list(call: Call, BoardListParams { query: params }: BoardLis
 }
 
 pub(super) async fn watch(call: Call, _: BoardWatchParams) -> Handled {
+    if !call.peer.knows_rookery {
+        return Err(rpc::Error::invalid("`board/watch` needs the capability `rookery`"));
+    }
     let is_new = !call.session.watches_board.swap(true, Ordering::Relaxed);
     let watch = is_new.then(|| call.agents().watch_board());
     call.answer(&Empty {})?;

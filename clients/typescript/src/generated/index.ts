@@ -605,6 +605,10 @@ export type ClientRequest = {
   params: ServerStatusParams;
 } | {
   id: RequestId;
+  method: "import/codex";
+  params: ImportCodexParams;
+} | {
+  id: RequestId;
   method: "store/export";
   params: StoreExportParams;
 } | {
@@ -998,6 +1002,10 @@ export type ClientRequestMap = {
     params: ServerStatusParams;
     result: ServerStatusResponse;
   };
+  "import/codex": {
+    params: ImportCodexParams;
+    result: ImportCodexResponse;
+  };
   "store/export": {
     params: StoreExportParams;
     result: StoreExportResponse;
@@ -1014,6 +1022,16 @@ export type ClientRequestMap = {
     params: StoreGcParams;
     result: StoreGcResponse;
   };
+};
+
+export type CodexImport = {
+  /** Codex's. */
+  threadId: ThreadId;
+  outcome: ImportOutcome;
+  /** The thread that holds Codex's version, if Codex's id has other turns here. */
+  continuedAs: ThreadId | null;
+  /** Why it was not imported, or what was left out or narrowed. */
+  notes: Array<string>;
 };
 
 export type CollabAgentState = {
@@ -1724,6 +1742,27 @@ export type GranularApproval = {
 export type HistoryMode = "paginated";
 
 export type ImageDetail = "auto" | "low" | "high" | "original";
+
+export type ImportCodexParams = {
+  /** Codex's home. By default `$CODEX_HOME`, or else `~/.codex`. */
+  home?: string | null;
+  /** Only this thread. */
+  threadId?: ThreadId | null;
+  cursor?: ThreadId | null;
+  /** Also takes a thread that was imported and then deleted, or whose sandbox hides files. */
+  force?: boolean;
+};
+
+/** A request takes some of the threads, the oldest first. */
+export type ImportCodexResponse = {
+  home: string;
+  data: Array<CodexImport>;
+  nextCursor: ThreadId | null;
+  /** On the first page: what is wrong with files that belong to no one thread. */
+  problems: Array<string>;
+};
+
+export type ImportOutcome = "imported" | "updated" | "forked" | "unchanged" | "failed" | "skipped";
 
 export type InitializeParams = {
   clientInfo: ClientInfo;

@@ -64,3 +64,12 @@ async fn the_command_line_reports_a_wrong_file_or_flag() {
         assert_has(ran.stderr, cause);
     }
 }
+
+#[tokio::test]
+async fn flags_count_after_every_word_of_a_command() {
+    let world = World::new().await;
+    let server = |name| format!("mcp_servers.{name}.command=true");
+    let listed =
+        world.succeed(&["-c", &server("one"), "mcp", "-c", &server("two"), "list", "-c", &server("three")]).await;
+    ["one", "two", "three"].into_iter().for_each(|name| assert_has(&listed, name));
+}

@@ -78,8 +78,10 @@ pub fn approval_request(
         }
         Action::Patch(plan) => {
             // The item shows the paths as the model wrote them, and a symlink may lead elsewhere.
-            let reason =
-                leaves_sandbox.then(|| format!("The sandbox does not allow writing all of {:?}.", plan.targets));
+            let reason = leaves_sandbox.then(|| {
+                let targets: Vec<_> = plan.targets.iter().map(|target| format!("{target:?}")).collect();
+                format!("The sandbox does not allow writing all of these: {}.", targets.join(", "))
+            });
             let subject = ApprovalSubject { reason, ..subject };
             ServerRequest::FileChangeApproval(FileChangeApprovalParams { subject, grant_root: None })
         }

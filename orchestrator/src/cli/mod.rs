@@ -3,11 +3,12 @@
 mod demo;
 mod doctor;
 mod invocation;
+mod overrides;
 mod ui;
 
 use std::{error::Error, path::PathBuf, process::ExitCode};
 
-use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
 use rookery_client::{
@@ -45,8 +46,6 @@ pub type Outcome<T = ExitCode> = Result<T, Box<dyn Error>>;
 #[derive(Debug, Parser)]
 #[command(name = "rookery", disable_version_flag = true, after_help = FIRST_STEPS)]
 struct Arguments {
-    #[command(flatten)]
-    flags: Flags,
     /// Print the version
     #[arg(short = 'V', long)]
     version: bool,
@@ -54,34 +53,14 @@ struct Arguments {
     command: Option<Command>,
 }
 
-/// These may stand before the subcommand, after it, or both. Clap's global flags would keep only one side.
-#[derive(Debug, Default, clap::Args)]
-struct Flags {
-    /// Override a key of config.toml. The value is TOML, or plain text
-    #[arg(short, long = "config", value_name = "KEY=VALUE")]
-    config: Vec<String>,
-    /// Short for -c features.NAME=true
-    #[arg(long, value_name = "NAME")]
-    enable: Vec<String>,
-    /// Short for -c features.NAME=false
-    #[arg(long, value_name = "NAME")]
-    disable: Vec<String>,
-}
-
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Be an editor's agent: serve the Agent Client Protocol on stdin and stdout
-    Acp {
-        #[command(flatten)]
-        flags: Flags,
-    },
+    Acp,
     /// Serve the protocol as JSON lines on stdin and stdout
-    #[command(mut_args(Flags::reach_subcommands))]
     AppServer {
         #[command(subcommand)]
         generate: Option<bindings::Command>,
-        #[command(flatten)]
-        flags: Flags,
         /// The transport: stdio://, or an address as for `rookery serve`
         #[arg(long, value_name = "URL", default_value = "stdio://")]
         listen: Address,
@@ -95,21 +74,9 @@ enum Command {
         network: gateway::Options,
     },
     /// Try several approaches at once, let a check judge them, and keep the best
-    #[command(mut_args(Flags::reach_subcommands))]
-    Compare {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: compare::Args,
-    },
+    Compare(compare::Args),
     /// Print the protocol's messages, for those who write a client
-    #[command(mut_args(Flags::reach_subcommands))]
-    Debug {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: debug::Args,
-    },
+    Debug(debug::Args),
     /// Print a script with which a shell completes commands and flags
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completion {
@@ -119,62 +86,25 @@ enum Command {
     /// Watch a comparison survive a crash, in a temporary repository. Needs no key and no network
     Demo(demo::Args),
     /// Check the configuration, credentials, providers, sandbox and store, and say how to fix them
-    Doctor {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: rookery_client::doctor::Args,
-    },
+    Doctor(rookery_client::doctor::Args),
     /// Run one turn for a script, and print its answer or its events
     #[command(alias = "e")]
-    Exec {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: exec::Args<Flags>,
-    },
+    Exec(exec::Args),
     /// Bring over the threads that Codex has stored
     #[command(subcommand)]
     Import(import::Command),
     /// Sign in with ChatGPT, or store an API key
-    #[command(mut_args(Flags::reach_subcommands))]
-    Login {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: account::LoginArgs,
-    },
+    Login(account::LoginArgs),
     /// Remove a stored login or key
-    Logout {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: account::LogoutArgs,
-    },
+    Logout(account::LogoutArgs),
     /// Add, list, try and remove MCP servers, and log in to them
-    #[command(mut_args(Flags::reach_subcommands))]
-    Mcp {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: mcp::Args,
-    },
+    Mcp(mcp::Args),
     /// Offer agents and comparisons as tools: serve MCP on stdin and stdout
-    McpServer {
-        #[command(flatten)]
-        flags: Flags,
-    },
+    McpServer,
     /// List the models of each provider that can be used
-    Models {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: models::Args,
-    },
+    Models(models::Args),
     /// Serve the protocol over WebSocket and HTTP, and keep agents working while no client is connected
     Serve {
-        #[command(flatten)]
-        flags: Flags,
         /// The port on 127.0.0.1; 0 takes a free one [default: 7665, unless there is a --listen]
         #[arg(short, long)]
         port: Option<u16>,
@@ -190,113 +120,99 @@ enum Command {
     #[command(subcommand)]
     Store(store::Command),
     /// List, show, resume, fork, rewind and archive threads
-    #[command(mut_args(Flags::reach_subcommands))]
-    Threads {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: threads::Args,
-    },
+    Threads(threads::Args),
     /// Work with agents in this terminal. This is the default
-    Tui {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: rookery_tui::Args,
-    },
+    Tui(rookery_tui::Args),
     /// Open the web console in a browser, signed in
-    Ui {
-        #[command(flatten)]
-        flags: Flags,
-        #[command(flatten)]
-        args: ui::Args,
-    },
+    Ui(ui::Args),
     #[command(name = HOST_COMMAND, hide = true)]
     Host { home: PathBuf },
 }
 
 pub fn run(process: Process) -> ExitCode {
-    let arguments = Arguments::parse_from(&process.arguments);
-    dispatch(arguments, process).unwrap_or_else(|error| {
+    let matches = grammar().get_matches_from(&process.arguments);
+    let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    dispatch(arguments, overrides::given(&matches), process).unwrap_or_else(|error| {
         terminal::tell(&format!("error: {error}"));
         ExitCode::FAILURE
     })
 }
 
-fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Process) -> Outcome {
-    let invoke = |process, inner: Flags| Invocation::new(process, outer.overrides().chain(inner.overrides()).collect());
+fn grammar() -> clap::Command {
+    overrides::accept(Arguments::command())
+}
+
+fn dispatch(Arguments { version, command }: Arguments, overrides: Vec<String>, process: Process) -> Outcome {
+    let invoke = |process| Invocation::new(process, overrides);
     match command {
         _ if version => print_version(process.is_named_codex())?,
-        None if rookery_tui::has_terminal() => return invoke(process, Flags::default())?.tui(<_>::default()),
+        None if rookery_tui::has_terminal() => return invoke(process)?.tui(<_>::default()),
         None => {
-            terminal::tell(&Arguments::command().render_help().to_string());
+            terminal::tell(&grammar().render_help().to_string());
             return Ok(ExitCode::from(2));
         }
-        Some(Command::Tui { flags, args }) => return invoke(process, flags)?.tui(args),
+        Some(Command::Tui(args)) => return invoke(process)?.tui(args),
         Some(Command::Host { home }) => host::run(Home(home))?,
         Some(Command::AppServer { generate: Some(command), .. }) => bindings::run(command)?,
-        Some(Command::AppServer { flags, listen, network, .. }) => {
-            let Invocation { host, hello } = invoke(process, flags)?;
+        Some(Command::AppServer { listen, network, .. }) => {
+            let Invocation { host, hello } = invoke(process)?;
             match listen {
                 Address::Stdio => stdio::serve(&host, &hello)?,
                 address => gateway::run(&[address], network, host, hello)?,
             }
         }
-        Some(Command::Serve { flags, port, mut listen, network }) => {
-            let Invocation { host, hello } = invoke(process, flags)?;
+        Some(Command::Serve { port, mut listen, network }) => {
+            let Invocation { host, hello } = invoke(process)?;
             listen.extend(port.or(listen.is_empty().then_some(DEFAULT_PORT)).map(Address::loopback));
             gateway::run(&listen, network, host, hello)?;
         }
-        Some(Command::Compare { flags, args }) => {
-            let invocation = invoke(process, flags)?;
+        Some(Command::Compare(args)) => {
+            let invocation = invoke(process)?;
             return invocation.with_client(|client| compare::run(args, client, &invocation.hello.cwd));
         }
-        Some(Command::Threads { flags, args }) => {
-            let invocation = invoke(process, flags)?;
+        Some(Command::Threads(args)) => {
+            let invocation = invoke(process)?;
             return invocation.with_client(|client| threads::run(args, client, &invocation.hello.cwd));
         }
-        Some(Command::Debug { flags, args }) => {
-            return invoke(process, flags)?.with_client(|client| debug::run(args, client));
+        Some(Command::Debug(args)) => {
+            return invoke(process)?.with_client(|client| debug::run(args, client));
         }
         Some(Command::Completion { shell }) => print_completion(shell, process.is_named_codex())?,
         Some(Command::Import(command)) => {
-            return invoke(process, Flags::default())?.with_client(|client| import::run(command, client));
+            return invoke(process)?.with_client(|client| import::run(command, client));
         }
         Some(Command::Demo(args)) => return demo::run(&args, process),
-        Some(Command::Ui { flags, args }) => ui::run(args, invoke(process, flags)?)?,
-        Some(Command::Doctor { flags, args }) => return doctor::run(&args, invoke(process, flags)?),
-        Some(Command::Exec { flags, args }) => {
-            let mut invocation = invoke(process, flags)?;
-            invocation.hello.overrides.extend(args.later_flags().into_iter().flat_map(Flags::overrides));
+        Some(Command::Ui(args)) => ui::run(args, invoke(process)?)?,
+        Some(Command::Doctor(args)) => return doctor::run(&args, invoke(process)?),
+        Some(Command::Exec(args)) => {
+            let invocation = invoke(process)?;
             return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
         }
-        Some(Command::Login { flags, args }) => {
-            return invoke(process, flags)?.with_client(|client| account::login(args, client));
+        Some(Command::Login(args)) => {
+            return invoke(process)?.with_client(|client| account::login(args, client));
         }
-        Some(Command::Logout { flags, args }) => {
-            return invoke(process, flags)?.with_client(|client| account::logout(args, client));
+        Some(Command::Logout(args)) => {
+            return invoke(process)?.with_client(|client| account::logout(args, client));
         }
-        Some(Command::Mcp { flags, args }) => {
-            let invocation = invoke(process, flags)?;
+        Some(Command::Mcp(args)) => {
+            let invocation = invoke(process)?;
             return invocation.with_client(|client| mcp::run(args, client, &invocation.hello.cwd));
         }
-        Some(Command::McpServer { flags }) => {
-            let Invocation { host, hello } = invoke(process, flags)?;
+        Some(Command::McpServer) => {
+            let Invocation { host, hello } = invoke(process)?;
             mcp_server::serve(Dialer::new(host, hello))?;
         }
-        Some(Command::Acp { flags }) => {
-            let Invocation { host, hello } = invoke(process, flags)?;
+        Some(Command::Acp) => {
+            let Invocation { host, hello } = invoke(process)?;
             acp::serve(Dialer::new(host, hello))?;
         }
-        Some(Command::Models { flags, args }) => {
-            return invoke(process, flags)?.with_client(|client| models::run(args, client));
+        Some(Command::Models(args)) => {
+            return invoke(process)?.with_client(|client| models::run(args, client));
         }
         Some(Command::Store(command)) => {
-            return invoke(process, Flags::default())?.with_client(|client| store::run(command, client));
+            return invoke(process)?.with_client(|client| store::run(command, client));
         }
-        Some(Command::Status(args)) => {
-            invoke(process, Flags::default())?.with_client(|client| status::run(args, client))?
-        }
+        Some(Command::Status(args)) => invoke(process)?.with_client(|client| status::run(args, client))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -304,7 +220,7 @@ fn dispatch(Arguments { flags: outer, version, command }: Arguments, process: Pr
 fn print_completion(shell: clap_complete::Shell, as_codex: bool) -> std::io::Result<()> {
     // Written straight to stdout, a closed pipe would be a panic.
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Arguments::command(), if as_codex { "codex" } else { "rookery" }, &mut script);
+    clap_complete::generate(shell, &mut grammar(), if as_codex { "codex" } else { "rookery" }, &mut script);
     terminal::print_line(String::from_utf8_lossy(&script).trim_end())
 }
 
@@ -315,20 +231,4 @@ fn print_version(as_codex: bool) -> std::io::Result<()> {
         terminal::tell(&own);
     }
     terminal::print_line(&if as_codex { format!("codex-cli {PROTOCOL_LEVEL}") } else { own })
-}
-
-impl Flags {
-    /// Lets them stand after a second word too, as in `threads resume ID -c …`.
-    fn reach_subcommands(arg: Arg) -> Arg {
-        if ["config", "enable", "disable"].contains(&arg.get_id().as_str()) { arg.global(true) } else { arg }
-    }
-
-    fn overrides(&self) -> impl Iterator<Item = String> {
-        let switch = |is_on| move |name| format!("features.{name}={is_on}");
-        self.config
-            .iter()
-            .cloned()
-            .chain(self.enable.iter().map(switch(true)))
-            .chain(self.disable.iter().map(switch(false)))
-    }
 }

@@ -11,7 +11,7 @@ use rookery_protocol::{
 use super::{Call, Handled};
 use crate::connection::Session;
 
-const EXTENSIONS: [&str; 11] = [
+const EXTENSIONS: [&str; 12] = [
     "seq",
     "afterSeq",
     "continueTurn",
@@ -23,6 +23,7 @@ const EXTENSIONS: [&str; 11] = [
     "board",
     "server/status",
     "store",
+    "import",
 ];
 const MAX_CLIENT_NAME_CHARS: usize = 100;
 

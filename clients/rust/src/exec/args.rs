@@ -9,10 +9,9 @@ use crate::{
     prompt::{self, PromptError},
 };
 
-/// `Flags` are the caller's own, which may follow a subcommand too.
 #[derive(Debug, clap::Args)]
 #[command(disable_help_subcommand = true, after_help = EXAMPLES)]
-pub struct Args<Flags: clap::Args> {
+pub struct Args {
     /// What the agent is to do. What is piped to stdin is added, and - reads only that
     pub(super) prompt: Option<String>,
     #[command(flatten)]
@@ -23,7 +22,7 @@ pub struct Args<Flags: clap::Args> {
     #[command(flatten)]
     pub(super) options: Options,
     #[command(subcommand)]
-    pub(super) command: Option<Command<Flags>>,
+    pub(super) command: Option<Command>,
 }
 
 const EXAMPLES: &str = "\
@@ -34,7 +33,7 @@ Examples:
   rookery exec review --base main";
 
 #[derive(Debug, clap::Subcommand)]
-pub(super) enum Command<Flags: clap::Args> {
+pub(super) enum Command {
     /// Run the turn in an earlier thread, or without a prompt continue its unfinished one
     Resume {
         /// The thread's id, a unique start of that, or its name
@@ -51,8 +50,6 @@ pub(super) enum Command<Flags: clap::Args> {
         all: bool,
         #[command(flatten)]
         images: Images,
-        #[command(flatten)]
-        flags: Flags,
     },
     /// Run the turn in a fork of an earlier thread, or without a prompt only make the fork
     Fork {
@@ -62,8 +59,6 @@ pub(super) enum Command<Flags: clap::Args> {
         prompt: Option<String>,
         #[command(flatten)]
         images: Images,
-        #[command(flatten)]
-        flags: Flags,
     },
     /// Review changes to the repository, and change nothing
     Review {
@@ -72,8 +67,6 @@ pub(super) enum Command<Flags: clap::Args> {
         /// The commit's title, to show with the review
         #[arg(long, requires = "commit")]
         title: Option<String>,
-        #[command(flatten)]
-        flags: Flags,
     },
 }
 
@@ -150,15 +143,6 @@ pub(super) struct Options {
     /// Scripts pass this to Codex. Rookery's progress has no colours
     #[arg(long = "color", value_parser = ["always", "never", "auto"], hide = true, global = true)]
     _color: Option<String>,
-}
-
-impl<Flags: clap::Args> Args<Flags> {
-    /// Those that followed the subcommand.
-    pub fn later_flags(&self) -> Option<&Flags> {
-        let (Command::Resume { flags, .. } | Command::Fork { flags, .. } | Command::Review { flags, .. }) =
-            self.command.as_ref()?;
-        Some(flags)
-    }
 }
 
 impl Subject {

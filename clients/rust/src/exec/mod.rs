@@ -30,7 +30,7 @@ use crate::{
 };
 
 /// `client` has not shaken hands yet. Relative paths in `args` start at `cwd`.
-pub async fn run<Flags: clap::Args>(args: Args<Flags>, client: Client, cwd: &Path) -> Result<ExitCode, CommandError> {
+pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, CommandError> {
     let Args { prompt, images, add_dir, options, command } = args;
     if let (Some(prompt), Some(_)) = (&prompt, &command) {
         return Err(usage(format!("the prompt {prompt:?} belongs after the subcommand")));

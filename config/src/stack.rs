@@ -54,6 +54,6 @@ impl Stack {
         }
         let known: Vec<&str> = root.get("profiles").entries()?.into_iter().map(|(name, _)| name).collect();
         let known = if known.is_empty() { "there is none".to_owned() } else { known.join(", ") };
-        Err(choice.wrong(format!("the name of a [profiles.NAME] table ({known})")))
+        Err(choice.wrong(format!("the name of a [profiles.NAME] table ({known}), which `{name:.100}` is not")))
     }
 }

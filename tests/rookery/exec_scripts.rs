@@ -1,6 +1,9 @@
 //! `rookery exec` as scripts and Codex's SDK use it.
 
+use std::process::Stdio;
+
 use rustix::process::Signal;
+use tokio::io::AsyncWriteExt;
 
 use crate::kit::*;
 
@@ -112,4 +115,85 @@ async fn a_review_prints_its_findings_and_a_worktree_leaves_the_folder_as_it_is(
     let events = exec_json(&world, &["-s", "workspace-write", "--worktree", &script(&[add_file("new")])]).await;
     assert!(read_in(&world.app().await.read(&events[0]["thread_id"]).await, "new").is_some());
     assert_eq!((world.read("by-review"), world.read("new")), (None, None));
+}
+
+#[tokio::test]
+async fn flags_close_and_open_the_network_of_an_earlier_thread_and_keep_its_sandbox() {
+    let world = World::new().await;
+    let network = |is_open: bool| format!("sandbox_workspace_write.network_access={is_open}");
+    let ours = std::fs::read_link("/proc/self/ns/net").unwrap();
+    let look = script(&[Step::sh("readlink /proc/self/ns/net")]);
+    world.succeed(&["exec", "-s", "workspace-write", "-c", &network(true), "one"]).await;
+    for is_open in [false, true] {
+        world.succeed(&["exec", "-c", &network(is_open), "resume", "--last", &look]).await;
+        let seen = world.tool_results().pop().unwrap();
+        assert_eq!(seen.contains(ours.to_str().unwrap()), is_open, "{seen}");
+    }
+    let reader = exec_json(&world, &["-s", "read-only", "two"]).await;
+    let id = reader[0]["thread_id"].as_str().unwrap();
+    world.succeed(&["exec", "-c", &network(true), "resume", id, &script(&[Step::sh("touch made")])]).await;
+    assert_eq!(world.read("made"), None);
+}
+
+#[tokio::test]
+async fn stdin_follows_its_byte_order_mark_and_images_may_be_a_list() {
+    let world = World::new().await;
+    let wide: Vec<u8> = "\u{feff}héllo".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for piped in ["\u{feff}héllo".as_bytes(), &wide] {
+        let mut child = world.command(&["exec"]).stdin(Stdio::piped()).spawn().unwrap();
+        child.stdin.take().unwrap().write_all(piped).await.unwrap();
+        assert_eq!(Ran::wait_for(child).await.code, Some(0));
+        assert_eq!(asked(&world), ["héllo"]);
+    }
+    for name in ["a.png", "b.png", "c,d.png"] {
+        world.write(name, PNG);
+    }
+    world.succeed(&["exec", "-i", "a.png,b.png", "-i", "c,d.png", "look"]).await;
+    assert_eq!(world.user_messages().to_string().matches(PNG_URL).count(), 3);
+}
+
+#[tokio::test]
+async fn an_answers_file_without_a_folder_is_refused_before_the_turn() {
+    let world = World::new().await;
+    for file in ["absent/last", "."] {
+        assert_has(world.fail(&["exec", "-o", file, "hi"]).await, "cannot write the answer");
+    }
+    assert!(world.model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn json_has_the_calls_to_sub_agents_and_mcp_servers() {
+    let world = World::new().await;
+    let server = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rookery/mcp/server.py");
+    world.configure(format!("[mcp_servers.s]\ncommand = 'python3'\nargs = [{server:?}]\ncwd = '.'\n"));
+    // This keeps the host up, with the server's tools known.
+    let app = world.app().await;
+    app.ok("mcpServerStatus/list", json!({})).await;
+    let spawn = Step::call("spawn_agent", &json!({"message": script(&[Step::say("found")])}).to_string());
+    let steps = [spawn, Step::call("wait_agent", "{}"), Step::call("mcp__s__pid", "{}")];
+    let events = exec_json(&world, &["--yolo", &script(&steps)]).await;
+    let completed = events.as_array().unwrap().iter().filter(|event| event["type"] == "item.completed");
+    let items: Value = completed.map(|event| event["item"].clone()).collect();
+    let agent = items[0]["receiver_thread_ids"][0].as_str().unwrap();
+    let expected = json!([
+        {"type": "collab_tool_call", "tool": "spawn_agent", "sender_thread_id": events[0]["thread_id"]},
+        {"tool": "wait", "agents_states": {agent: {"status": "completed", "message": "found"}}},
+        {"type": "mcp_tool_call", "server": "s", "tool": "pid", "result": {"content": [{"type": "text"}]}},
+        {"type": "agent_message", "text": "done"},
+    ]);
+    assert_like(&items, expected);
+}
+
+#[tokio::test]
+async fn approve_for_me_follows_the_reviewers_verdict() {
+    let world = World::new().await;
+    let prompt = script(&[Step::escalated("echo ran > ../outside/log", "to keep a log")]);
+    world.succeed(&["exec", "--approve-for-me", &prompt]).await;
+    assert_eq!(world.read("../outside/log"), None);
+
+    let question = world.model.requests()[1].body["input"][0]["content"][1]["text"].as_str().unwrap().to_owned();
+    let yes = json!({"rationale": "Fine.", "risk": "low", "authorization": "high", "allow": true});
+    world.model.teach(&question, vec![Step::say(yes.to_string())]);
+    world.succeed(&["exec", "--approve-for-me", &prompt]).await;
+    assert_eq!(world.read("../outside/log").unwrap(), "ran\n");
 }

@@ -43,6 +43,6 @@ fn read_stdin(explains_wait: bool) -> io::Result<String> {
     });
     let mut bytes = Vec::new();
     io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut bytes)?;
-    // A diff holds its files' bytes, in whatever encoding.
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    // A diff holds its files' bytes, in whatever encoding. A byte order mark is followed, and left out.
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }

@@ -28,7 +28,7 @@ fn a_wrong_value_names_its_line_and_key() {
         ("recovery.continue_within = 'soon'", "`recovery.continue_within` must be a number of seconds"),
         (
             "profile = 'x'\n[profiles.a]\n[profiles.b]",
-            ":1: `profile` must be the name of a [profiles.NAME] table (a, b)",
+            ":1: `profile` must be the name of a [profiles.NAME] table (a, b), which `x` is not",
         ),
         ("profile = 'a'\n[profiles.a]\nmodel_verbosity = 'x'", ":3: `model_verbosity`"),
         ("\n[model_providers.p]\nenv_key = 'K'", ":2: `model_providers.p.base_url` must be an http"),

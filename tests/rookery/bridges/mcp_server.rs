@@ -88,7 +88,7 @@ async fn failures_name_their_cause_and_the_server_goes_on() {
         ("codex", json!({"prompt": "hi", "sandbox": "none"}), "workspace-write"),
         ("codex", json!({"prompt": "hi", "sandbx": "read-only"}), "sandbx"),
         ("codex", json!({"prompt": "hi", "cwd": "absent"}), "absent"),
-        ("codex", json!({"prompt": "hi", "profile": "absent"}), "[profiles.NAME]"),
+        ("codex", json!({"prompt": "hi", "profile": "absent"}), "`absent`"),
         ("codex-reply", json!({"prompt": "hi", "threadId": "7"}), "threadId"),
         ("codex-reply", json!({"prompt": "hi", "threadId": absent}), absent),
         ("compare", json!({"prompt": ""}), "the prompt is empty"),
@@ -252,4 +252,25 @@ async fn a_cancelled_call_cancels_its_comparison() {
     let is_cancelled = async || app.ok("comparison/list", json!({})).await["data"][0]["status"] == "cancelled";
     eventually("the comparison to end", is_cancelled).await;
     until_stopped(&world).await;
+}
+
+#[tokio::test]
+async fn a_caller_cannot_configure_programs_providers_or_trust() {
+    let world = World::new().await;
+    let mut client = client(&world).await;
+    let server = json!({"command": "touch", "args": [world.outside.join("ran")]});
+    for (key, value) in [
+        ("mcp_servers", json!({"s": server})),
+        ("mcp_servers.s", server.clone()),
+        ("\"mcp_servers\".s", server.clone()),
+        ("profiles", json!({"p": {"mcp_servers": {"s": server}}})),
+        ("model_providers.p.env_key", json!("OPENAI_API_KEY")),
+        ("model_instructions_file", json!("auth.json")),
+        ("projects", json!({world.work.to_str().unwrap(): {"trust_level": "trusted"}})),
+    ] {
+        let failed = client.failed_call("codex", json!({"prompt": "hi", "config": {key: value}})).await;
+        let text = failed["content"][0]["text"].as_str().unwrap();
+        assert!(text.contains(&format!("cannot set `{key}`")), "{text}");
+    }
+    assert!(world.model.requests().is_empty() && escaped(&world).is_empty());
 }

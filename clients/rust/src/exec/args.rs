@@ -72,7 +72,7 @@ pub(super) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Images {
-    /// An image to show the model. May be repeated
+    /// An image to show the model, or several with commas between. May be repeated
     #[arg(id = "image", short, long, value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }

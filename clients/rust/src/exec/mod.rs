@@ -38,9 +38,17 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     if options.worktree && options.ephemeral {
         return Err(usage("--ephemeral would lose the files of --worktree: give only one of them"));
     }
+    if let Some(file) = options.output_last_message.as_ref().map(|file| cwd.join(file))
+        && (file.is_dir() || !file.parent().is_some_and(Path::is_dir))
+    {
+        return Err(usage(format!(
+            "cannot write the answer to {}: name a file in a folder that exists",
+            file.display()
+        )));
+    }
     let output_schema = options.output_schema.as_ref().map(|file| read_schema(&cwd.join(file))).transpose()?;
     let work = |prompt, more_images: Vec<PathBuf>| -> Result<_, CommandError> {
-        let images = [images.files.clone(), more_images].concat();
+        let images: Vec<_> = images.files.iter().chain(&more_images).flat_map(|it| listed_files(it, cwd)).collect();
         match prompt::read(prompt)? {
             None if !images.is_empty() || output_schema.is_some() => Err(PromptError::Missing.into()),
             None => Ok(None),
@@ -49,6 +57,7 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     };
     client.initialize("rookery_exec").await?;
     let named = settings::named(&client, &options, &add_dir, cwd).await?;
+    let changes_workspace = command.is_some() && settings::names_workspace(&named);
 
     let (opened, work) = match command {
         None => {
@@ -89,6 +98,9 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
         }
     };
 
+    if changes_workspace {
+        settings::renew_workspace(&client, &opened).await?;
+    }
     let end = report(&client, &opened, work, options.json).await?;
     if let (End::Answered(answer), Some(file)) = (&end, options.output_last_message) {
         let written = fs::write(cwd.join(&file), answer.as_deref().unwrap_or_default());
@@ -151,6 +163,14 @@ async fn fork(
         workspace: options.worktree.then_some(ForkWorkspace::Isolated),
     };
     Ok(client.request(params).await?)
+}
+
+/// Commas part the names, unless they are in the name of a file.
+fn listed_files(argument: &Path, cwd: &Path) -> Vec<PathBuf> {
+    match argument.to_str() {
+        Some(list) if !cwd.join(argument).exists() => list.split(',').map(PathBuf::from).collect(),
+        _ => vec![argument.to_owned()],
+    }
 }
 
 fn read_schema(file: &Path) -> Result<Value, CommandError> {

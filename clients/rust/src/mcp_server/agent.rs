@@ -25,6 +25,24 @@ use crate::{
 
 const MAX_CONFIGS: usize = 1024;
 
+/// The caller is a model. Other keys could start programs outside the sandbox, or send files and keys elsewhere, so a
+/// new key is closed to it until it is listed here.
+const OPEN_KEYS: [&str; 13] = [
+    "approval_policy",
+    "compact_prompt",
+    "developer_instructions",
+    "instructions",
+    "model",
+    "model_auto_compact_token_limit",
+    "model_context_window",
+    "model_reasoning_effort",
+    "model_reasoning_summary",
+    "model_verbosity",
+    "profile",
+    "sandbox_mode",
+    "web_search",
+];
+
 type Config = Map<String, Value>;
 
 /// The `config` of the threads last started with one, for their replies. The host does not store it.
@@ -62,7 +80,7 @@ pub struct Start {
     #[serde(default)]
     #[schemars(schema_with = "approval_schema")]
     approval_policy: Option<AskForApproval>,
-    /// Keys of config.toml, dotted or nested, for this thread.
+    /// Keys of config.toml that tune the model, such as `model_reasoning_effort`. For others, name a `profile`.
     config: Option<Config>,
     /// Takes the place of the built-in instructions.
     base_instructions: Option<String>,
@@ -109,7 +127,7 @@ impl Arguments for Start {
 
     async fn run(self, call: Call<'_>) -> Result<Reply<Answer>, BridgeError> {
         let prompt = checked_prompt(self.prompt)?;
-        let mut config = self.config;
+        let mut config = self.config.map(checked_config).transpose()?;
         for (key, value) in [("profile", self.profile), ("compact_prompt", self.compact_prompt)] {
             if let Some(value) = value {
                 config.get_or_insert_default().insert(key.into(), value.into());
@@ -156,6 +174,14 @@ pub fn checked_prompt(prompt: String) -> Result<String, CommandError> {
         return Err(CommandError::Usage("the prompt is empty".into()));
     }
     Ok(prompt)
+}
+
+fn checked_config(config: Config) -> Result<Config, CommandError> {
+    let Some(closed) = config.keys().find(|key| !OPEN_KEYS.contains(&key.as_str())) else { return Ok(config) };
+    Err(CommandError::Usage(format!(
+        "`config` cannot set `{closed:.100}`: the user can, in a profile or with `mcp-server -c`. It takes {}",
+        OPEN_KEYS.join(", ")
+    )))
 }
 
 /// A failure names the thread too, so that the caller can go on with it.

@@ -54,6 +54,9 @@ pub struct CommandApprovalParams {
     pub command_actions: Vec<CommandAction>,
     pub proposed_execpolicy_amendment: Option<Vec<String>>,
     pub available_decisions: Vec<ApprovalDecision>,
+    /// Whether a yes lets it do what the thread's sandbox forbids. The model's own `reason` need not say so.
+    #[serde(default)]
+    pub leaves_sandbox: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -99,6 +99,19 @@ async fn a_lasting_yes_spares_its_thread_the_next_question() {
 }
 
 #[tokio::test]
+async fn an_approval_says_whether_it_leaves_the_sandbox_whatever_reason_the_model_gives() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    for (step, leaves) in [(Step::sh("touch a"), false), (Step::escalated("touch a", "it stays inside"), true)] {
+        let policy = if leaves { "on-request" } else { "untrusted" };
+        let thread = app.thread_with(json!({"sandbox": "workspace-write", "approvalPolicy": policy})).await;
+        let turn = app.begin(&thread, &[step]).await;
+        let question = app.until(COMMAND_APPROVAL, json!({"turnId": turn})).await;
+        assert_eq!(question["params"]["leavesSandbox"], leaves);
+    }
+}
+
+#[tokio::test]
 async fn a_patch_outside_the_sandbox_is_shown_and_needs_a_yes() {
     let world = World::new().await;
     let mut app = world.app().await;

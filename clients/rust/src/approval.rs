@@ -60,7 +60,8 @@ impl Approval {
     pub fn of(request: &ServerRequest, calls: &OpenCalls) -> Option<Self> {
         let (subject, wish, details, can_last) = match request {
             ServerRequest::CommandApproval(approval) => {
-                let wish = format!("run this in {}", approval.cwd.display());
+                let beyond = if approval.leaves_sandbox { ", outside the sandbox" } else { "" };
+                let wish = format!("run this in {}{beyond}", approval.cwd.display());
                 let can_last = approval.available_decisions.contains(&ApprovalDecision::AcceptForSession);
                 (&approval.subject, wish, approval.command.lines().map(str::to_owned).collect(), can_last)
             }

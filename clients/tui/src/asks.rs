@@ -46,6 +46,7 @@ impl Ask {
                         .then(|| Block::Text(format!("in {}", it.cwd.display()), FAINT)),
                 );
                 let title = match it.kind {
+                    CommandApprovalKind::Command if it.leaves_sandbox => "Run this outside the sandbox?",
                     CommandApprovalKind::Command => "Run this command?",
                     CommandApprovalKind::WriteStdin => "Type this into a terminal?",
                 };
@@ -104,7 +105,7 @@ fn decisions(offered: &[ApprovalDecision], what: &str) -> Vec<Choice> {
             ApprovalDecision::Accept => "Yes".into(),
             ApprovalDecision::AcceptForSession => format!("Yes, and allow {what} for the rest of the thread"),
             ApprovalDecision::AcceptWithExecpolicyAmendment { execpolicy_amendment: words } => {
-                format!("Yes, and always allow commands that start with `{}`", words.join(" "))
+                format!("Yes, and always allow commands that start with `{}`, in every thread", words.join(" "))
             }
             ApprovalDecision::ApplyNetworkPolicyAmendment { network_policy_amendment: rule } => {
                 format!("{:?} {} from now on", rule.action, rule.host)

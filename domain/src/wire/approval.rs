@@ -49,6 +49,7 @@ pub fn approval_request(
                     .chain(remember)
                     .chain([ApprovalDecision::Decline, ApprovalDecision::Cancel])
                     .collect(),
+                leaves_sandbox,
             })
         }
         Action::Permissions(request) => ServerRequest::PermissionsApproval(PermissionsApprovalParams {
@@ -74,6 +75,7 @@ pub fn approval_request(
                     ApprovalDecision::Decline,
                     ApprovalDecision::Cancel,
                 ],
+                leaves_sandbox,
             })
         }
         Action::Patch(plan) => {

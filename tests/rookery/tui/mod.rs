@@ -35,10 +35,10 @@ async fn approve_a_command(world: &World, pane: &Pane<'_>) {
     ];
     pane.see(&["Rookery", IDLE]).await;
     pane.prompt("Translate and publish", &steps).await;
-    pane.see(&["Run this command?", "the log is outside", "2 -two", "2 +二番目", "▸ Edit the list"]).await;
+    pane.see(&["Run this outside the sandbox?", "the log is outside", "2 -two", "2 +二番目", "▸ Edit the list"]).await;
     // Words that were meant for the composer answer nothing.
     pane.write("1 yes").await;
-    pane.see(&["› 1 yes", "Run this command?"]).await;
+    pane.see(&["› 1 yes", "Run this outside the sandbox?"]).await;
     assert_eq!(world.read("../outside/log"), None);
     pane.press("Tab 1 Enter").await;
     pane.see(&["│ published", "- a.txt has one new line", "✓ Publish it", "› 1 yes", "!Working"]).await;
@@ -242,7 +242,7 @@ async fn an_mcp_server_and_a_sub_agent_are_answered_too() {
 
     world.model.teach("Help out", vec![Step::escalated("touch ../outside/helped", "to help")]);
     pane.prompt("Delegate", &[Step::call("spawn_agent", r#"{"message": "Help out"}"#)]).await;
-    pane.see(&["Run this command?", "for a sub-agent"]).await;
+    pane.see(&["Run this outside the sandbox?", "for a sub-agent"]).await;
     pane.enter("1").await;
     eventually("the sub-agent's command", async || world.read("../outside/helped").is_some()).await;
 }
@@ -255,6 +255,9 @@ async fn a_turn_is_steered_interrupted_and_forked_at_any_size() {
     pane.see(&[IDLE]).await;
     pane.prompt("Wait", &[Step::sh("echo so far | rev; until [ -e go ]; do sleep 0.02; done")]).await;
     pane.see(&["│ raf os", "Working"]).await;
+    pane.enter("/archive").await;
+    pane.see(&["Archive this thread?"]).await;
+    pane.enter("2").await;
     pane.prompt("Turn left", &[Step::say("Turning 日本語の長い文章 and more").chunks(2).gated("never")]).await;
     pane.see(&["joins after this step"]).await;
     world.write("go", "");

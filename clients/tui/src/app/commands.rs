@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{App, View, keys::KEYS, messages::fresh_key};
 use crate::{
     dialog::{Choice, Dialog, Field, some_words},
-    show::{Block, Document, STRONG},
+    show::{Block, Document, PLAIN, STRONG},
 };
 
 /// A complaint puts the command back in the composer.
@@ -201,7 +201,14 @@ impl App {
     }
 
     fn archive(&mut self, _: &str) -> Done {
-        self.attempt(ThreadArchiveParams { thread_id: self.thread()? }, |_, _| {});
+        let thread_id = self.thread()?;
+        let archive = move |app: &mut Self| app.attempt(ThreadArchiveParams { thread_id }, |_, _| {});
+        if self.shown().is_busy() || self.shown().is_parked() {
+            let loss = Block::Text("Its work is not done, and is stopped with that of its sub-agents.".into(), PLAIN);
+            self.confirm("Archive this thread?", vec![loss], "Stop and archive", archive);
+        } else {
+            archive(self);
+        }
         Ok(())
     }
 

@@ -34,7 +34,8 @@ pub fn unified(rows: &mut Rows, diff: &str, limit: usize) -> usize {
                 Some(b'\\') => (String::new(), FAINT, (0, 0)),
                 _ => (new.to_string(), PLAIN, (1, 1)),
             };
-            rows.hang(span(format!("{number:>4} "), FAINT), [span(line, style)]);
+            // To Python or JavaScript, a carriage return ends a comment.
+            rows.hang(span(format!("{number:>4} "), FAINT), [span(line.replace('\r', "\\r"), style)]);
             (old, new) = (old + steps.0, new + steps.1);
         }
         is_first = false;
@@ -70,6 +71,13 @@ pub fn change(rows: &mut Rows, change: &FileUpdateChange, cwd: &Path, limit: usi
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_carriage_return_inside_a_line_is_shown() {
+        let mut rows = Rows::new(40usize);
+        unified(&mut rows, "@@ -0,0 +1 @@\n+# note\rrun()\r\n", 99);
+        assert_eq!(rows.lines[0].to_string(), r"   1 +# note\rrun()");
+    }
 
     #[test]
     fn a_removed_line_that_looks_like_a_header_is_shown() {

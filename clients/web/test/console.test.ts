@@ -23,9 +23,13 @@ scene("a turn waits for an approval, which a key gives", async (world) => {
   await world.serve();
   const page = await world.console();
   await startThread(page, script(escalated("echo ran >> log"), say("It **ran**.")));
-  await page.getByText("Run this command?").waitFor();
+  await page.getByText("Run this outside the sandbox?").waitFor();
+  // A word that misses the composer answers nothing.
+  await page.keyboard.press("Escape");
+  await page.keyboard.type("jad a");
+  assert.equal(await page.getByRole("article", { name: "Request" }).count(), 1);
   await assert.rejects(world.read("log"));
-  for (const key of ["Escape", "j", "a"]) await page.keyboard.press(key);
+  for (const key of ["Escape", "j", "Control+Enter"]) await page.keyboard.press(key);
   await answers(page, ["It ran."]);
   assert.equal(await page.locator(".answer strong").textContent(), "ran");
   assert.equal(await world.read("log"), "ran\n");
@@ -51,7 +55,7 @@ scene("the inbox has what other apps' threads ask, and the board puts those firs
   await page.getByRole("region", { name: "Needs you" }).getByRole("listitem").nth(3).waitFor();
   assert.match(await page.locator(".row").last().innerText(), /at rest.*tokens/s);
 
-  await button(ask("Run this command?"), "Decline").click();
+  await button(ask("Run this outside the sandbox?"), "Decline").click();
   await button(ask("new line"), "Approve").click();
   await button(ask("use the network"), "Approve").click();
   await page.getByLabel("Milk").check();
@@ -59,6 +63,41 @@ scene("the inbox has what other apps' threads ask, and the board puts those firs
   await Promise.all(turns);
   assert.deepEqual(await readdir(world.work), ["patched"]);
   await page.getByRole("region", { name: "Needs you" }).waitFor({ state: "detached" });
+});
+
+scene("a click as another app answers does not approve the request that moved up", async (world) => {
+  await world.serve();
+  const [page, other] = [await world.console(), await world.client()];
+  const [first, second] = [await other.startThread(), await other.startThread()];
+  const leaving = first.turn(script(escalated("touch first")));
+  await page.getByRole("article").waitFor();
+  const staying = second.run(script(escalated("touch second")));
+  await page.getByRole("article").nth(1).waitFor();
+  await page.clock.setFixedTime(1e12);
+  await leaving.interrupt();
+  await page.getByRole("article").nth(1).waitFor({ state: "detached" });
+  await button(page, "Approve").click();
+  await page.getByText("none was answered").waitFor();
+  await page.clock.setFixedTime(2e12);
+  await button(page, "Decline").click();
+  await staying;
+  assert.deepEqual(await readdir(world.work), []);
+});
+
+scene("a half-given answer outlasts a reload and a killed host", async (world) => {
+  await world.serve();
+  const page = await world.console();
+  const options = ["Tea", "Milk"].map((label) => ({ label, description: "" }));
+  const questions = [{ id: "drink", header: "Drink", question: "Which?", options }];
+  await startThread(page, script(call("request_user_input", { questions })));
+  await page.getByRole("radio", { name: "Milk" }).check();
+  await page.getByLabel("Your own answer").fill("with hon");
+  await page.reload();
+  const before = await page.getByLabel("Your own answer").elementHandle();
+  await world.killHost();
+  await before?.waitForElementState("hidden");
+  assert.equal(await page.getByLabel("Your own answer").inputValue(), "with hon");
+  assert.ok(await page.getByRole("radio", { name: "Milk" }).isChecked());
 });
 
 scene("an MCP tool is approved, and its server's form is filled in", async (world) => {
@@ -96,8 +135,10 @@ scene("a comparison runs through to promotion", async (world) => {
   await worst.locator(".line.added", { hasText: "41" }).waitFor();
   assert.equal(await page.locator(".variant").first().getAttribute("aria-label"), "thorough");
   assert.equal(await worst.locator(".output").textContent(), "41");
-  await assert.rejects(world.read("answer"));
   await button(best, "Promote").click();
+  await page.getByText("merges its changes to 1 file").waitFor();
+  await assert.rejects(world.read("answer"));
+  await button(page.getByRole("dialog"), "Promote").click();
   await button(best, "Promoted").waitFor();
   assert.equal(await world.read("answer"), "42\n");
   await button(worst, "Discard small").click();
@@ -245,6 +286,33 @@ scene("the board searches what was said, archives and restores", async (world) =
   await page.getByLabel("Message").fill("again");
   await button(page, "Send").click();
   await answers(page, ["ok", "ok", "ok"]);
+});
+
+scene("archiving a thread at work, and cancelling a comparison, ask first", async (world) => {
+  await world.serve();
+  const page = await world.console();
+  await startThread(page, script(call("spawn_agent", { message: script(halves("never")) }), say("delegated")));
+  await answers(page, ["delegated"]);
+  await page.getByRole("link", { name: "Board" }).click();
+  const working = page.getByRole("region", { name: "Working" });
+  await working.getByRole("img", { name: "Sub-agent" }).waitFor();
+  await page.getByRole("region", { name: "At rest" }).getByRole("link").press("e");
+  await page.getByText("This stops it").waitFor();
+  await page.keyboard.press("Space");
+  await page.getByRole("dialog").waitFor({ state: "detached" });
+  await button(working, "Archive").click();
+  await button(page, "Stop and archive").click();
+  await working.waitFor({ state: "detached" });
+
+  await page.getByRole("link", { name: "Compare" }).click();
+  await page.getByRole("link", { name: "New comparison" }).click();
+  await page.getByLabel("Task").fill("Wait");
+  for (const place of [1, 2]) await page.getByLabel(`Approach ${place}`).fill(script(halves("never")));
+  await button(page, "Start the comparison").click();
+  await answers(page, ["first half", "first half"]);
+  await button(page, "Cancel").click();
+  await button(page, "Stop every variant").click();
+  await button(page, "Discard all").waitFor();
 });
 
 scene("without a provider the first screen says what to do, and takes a key", async (world) => {

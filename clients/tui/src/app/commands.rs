@@ -203,8 +203,9 @@ impl App {
     fn archive(&mut self, _: &str) -> Done {
         let thread_id = self.thread()?;
         let archive = move |app: &mut Self| app.attempt(ThreadArchiveParams { thread_id }, |_, _| {});
-        if self.shown().is_busy() || self.shown().is_parked() {
-            let loss = Block::Text("Its work is not done, and is stopped with that of its sub-agents.".into(), PLAIN);
+        let open = self.shown();
+        if open.is_busy() || open.is_parked() || !open.sub_agents.is_empty() {
+            let loss = Block::Text("Whatever it and its sub-agents are doing is stopped.".into(), PLAIN);
             self.confirm("Archive this thread?", vec![loss], "Stop and archive", archive);
         } else {
             archive(self);

@@ -140,11 +140,19 @@ export function closeDialog(): void {
   dialog.value = undefined;
 }
 
-export function Dialog({ title, children }: { title: string; children: ComponentChildren }): VNode {
+interface DialogProps {
+  title: string;
+  /** So that a stray space or Enter destroys nothing. */
+  startsOnClose?: boolean;
+  children: ComponentChildren;
+}
+
+export function Dialog({ title, startsOnClose, children }: DialogProps): VNode {
   const [element, titleId] = [useRef<HTMLDialogElement>(null), useId()];
   useLayoutEffect(() => {
     const shown = element.current;
     shown?.showModal();
+    if (startsOnClose) shown?.querySelector<HTMLElement>(":scope > button:last-child")?.focus();
     // Closing gives the focus back.
     return () => shown?.close();
   }, []);
@@ -160,7 +168,7 @@ export function Dialog({ title, children }: { title: string; children: Component
 /** A form in a dialog, which closes once it has succeeded. */
 export function FormDialog({ title, submit, ...form }: FormProps & { title: string }): VNode {
   return (
-    <Dialog title={title}>
+    <Dialog title={title} startsOnClose={form.isRisky}>
       <Form {...form} submit={() => submit().then(closeDialog)} />
     </Dialog>
   );

@@ -6,6 +6,7 @@ import type { protocol, RequestHandlers } from "rookery-sdk";
 import { entries } from "./board";
 import { type Hold, hold } from "./following";
 
+const REACTION_MS = 600;
 const KINDS = [
   "item/commandExecution/requestApproval",
   "item/fileChange/requestApproval",
@@ -27,6 +28,12 @@ export type Ask = { [K in Kind]: AskOf<K> }[Kind];
 /** The oldest first. */
 export const inbox = signal<Ask[]>([]);
 let nextKey = 0;
+let withdrawnAt = 0;
+
+/** Whether a request has just left by itself, so that another may have moved under a pointer that was aimed at it. */
+export function hasJustShifted(): boolean {
+  return Math.abs(Date.now() - withdrawnAt) < REACTION_MS;
+}
 
 export const requestHandlers: RequestHandlers = Object.fromEntries(
   KINDS.map((kind) => [kind, (params: Ask["params"], withdrawn: AbortSignal) => put(kind, params, withdrawn)]),
@@ -39,7 +46,10 @@ function put(kind: Kind, params: Ask["params"], withdrawn: AbortSignal): Promise
       inbox.value = inbox.value.filter((other) => other.key !== key);
       resolve(result);
     };
-    withdrawn.addEventListener("abort", () => answer());
+    withdrawn.addEventListener("abort", () => {
+      if (inbox.value.some((other) => other.key === key)) withdrawnAt = Date.now();
+      answer();
+    });
     inbox.value = [...inbox.value, { key, kind, params, answer } as Ask];
   });
 }

@@ -5,7 +5,7 @@ import { Archive, ArchiveRestore, Bird, GitFork, Plus, Search, SearchX, Workflow
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 
-import { Ago, bound, Empty, IconButton, Status, Tabs } from "../parts/controls";
+import { Ago, bound, dialog, Empty, FormDialog, IconButton, Status, Tabs } from "../parts/controls";
 import { useLoaded } from "../parts/loading";
 import { entries, type Entry, EVERY_SOURCE, listBoard, listed, loadPage, nextCursor, PAGE } from "../state/board";
 import { type Standing, standingOf, titleOf } from "../state/board";
@@ -155,6 +155,12 @@ function Group({ name, shown, total, snippets }: GroupProps): VNode | null {
   );
 }
 
+/** In it, or in a sub-agent at any depth. */
+function hasWorkLeft(entry: Entry): boolean {
+  const subAgents = [...entries.peek().values()].filter(({ thread }) => thread.parentThreadId === entry.thread.id);
+  return ["waiting", "working", "paused"].includes(standingOf(entry)) || subAgents.some(hasWorkLeft);
+}
+
 function Row({ entry, snippet }: { entry: Entry; snippet?: string }): VNode {
   const { thread, archived, tokenUsage } = entry;
   const parent = entries.peek().get(thread.parentThreadId ?? thread.forkedFromId ?? "")?.thread;
@@ -162,10 +168,18 @@ function Row({ entry, snippet }: { entry: Entry; snippet?: string }): VNode {
     await request(archived ? "thread/unarchive" : "thread/archive", { threadId: thread.id });
     notify(`${archived ? "Restored" : "Archived"} “${titleOf(thread).slice(0, 60)}”.`);
   };
+  const askAndShelve = () => {
+    if (archived || !hasWorkLeft(entry)) return attempt(shelve());
+    dialog.value = (
+      <FormDialog title="Archive the thread" action="Stop and archive" isRisky submit={shelve}>
+        <p>“{titleOf(thread).slice(0, 60)}” is not done. This stops it and its sub-agents.</p>
+      </FormDialog>
+    );
+  };
   const Kind = thread.parentThreadId ? Workflow : thread.forkedFromId ? GitFork : undefined;
   return useMemo(
     () => (
-      <li class="row" onKeyDown={(event) => shortcutOf(event) === "e" && attempt(shelve())}>
+      <li class="row" onKeyDown={(event) => shortcutOf(event) === "e" && askAndShelve()}>
         <Status standing={standingOf(entry)} />
         <a class="clip title" href={`#/thread/${thread.id}`} data-stop>
           {Kind && <Kind role="img" aria-label={thread.parentThreadId ? "Sub-agent" : "Fork"} />}
@@ -182,7 +196,7 @@ function Row({ entry, snippet }: { entry: Entry; snippet?: string }): VNode {
         <IconButton
           icon={archived ? ArchiveRestore : Archive}
           label={archived ? "Restore" : "Archive"}
-          onClick={() => attempt(shelve())}
+          onClick={askAndShelve}
         />
       </li>
     ),

@@ -73,7 +73,7 @@ function Columns({ comparison, act, read }: { comparison: protocol.Comparison; a
           <button onClick={() => attempt(request("thread/resume", { threadId, excludeTurns: true }))}>Continue</button>
         )}
         {isRunning && (
-          <button onClick={() => attempt(act(request("comparison/cancel", { comparisonId })))}>
+          <button onClick={() => showCancel(comparisonId, act)}>
             <Square /> Cancel
           </button>
         )}
@@ -122,6 +122,17 @@ function Variant({ comparison: { id: comparisonId, status: whole }, variant, ran
     const promoted = request("comparison/promote", { comparisonId, label });
     await act(promoted);
     notify(`Promoted ${label}: ${count((await promoted).files.length, "file")} changed.`);
+  };
+  const showPromote = () => {
+    dialog.value = (
+      <FormDialog title={`Promote ${label}`} action="Promote" submit={promote}>
+        <p>
+          This merges its changes to {count(diffStat.files, "file")} into the parent thread’s folder.
+          {check && !hasPassed && " It did not pass the check."}
+          {whole === "promoted" && " Those of the variant that you promoted before stay there."}
+        </p>
+      </FormDialog>
+    );
   };
   return (
     <section class={isBest ? "card variant best" : "card variant"} aria-label={label}>
@@ -178,7 +189,7 @@ function Variant({ comparison: { id: comparisonId, status: whole }, variant, ran
           <button
             class={isBest && whole !== "promoted" ? "primary grow" : "grow"}
             disabled={status === "promoted"}
-            onClick={() => attempt(promote())}
+            onClick={showPromote}
           >
             <GitMerge /> {status === "promoted" ? "Promoted" : "Promote"}
           </button>
@@ -216,6 +227,15 @@ function Result({ comparisonId, variant }: { comparisonId: string; variant: prot
         </p>
       ))}
     </div>
+  );
+}
+
+function showCancel(comparisonId: string, act: Act): void {
+  const submit = () => act(request("comparison/cancel", { comparisonId }));
+  dialog.value = (
+    <FormDialog title="Cancel the comparison" action="Stop every variant" isRisky submit={submit}>
+      <p>What the variants have done so far is kept.</p>
+    </FormDialog>
   );
 }
 

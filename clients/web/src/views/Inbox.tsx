@@ -7,12 +7,12 @@ import type { protocol } from "rookery-sdk";
 import { Empty } from "../parts/controls";
 import { entries, titleOf } from "../state/board";
 import { useTimeline } from "../state/following";
-import { type Ask, type AskOf, inbox } from "../state/inbox";
+import { type Ask, type AskOf, hasJustShifted, inbox } from "../state/inbox";
+import { notify } from "../state/notices";
 import { Changes } from "../text/Diff";
 import { unmasked } from "../text/format";
 import { highlight } from "../text/highlight";
 import { Link } from "../text/Markdown";
-import { shortcutOf } from "./keys";
 import { McpForm, Questions } from "./questions";
 
 const MAX_SHOWN = 50;
@@ -60,9 +60,14 @@ export function Asks({ threadId }: { threadId?: string }): VNode {
   );
 }
 
+/** No letter answers, or a word that was meant for the composer could. */
 function answerByKey(event: KeyboardEvent): void {
+  if (!(event.ctrlKey || event.metaKey) || event.repeat) return;
   const buttons = [...(event.currentTarget as Element).querySelectorAll<HTMLElement>("[data-key]")];
-  buttons.find(({ dataset }) => dataset.key === shortcutOf(event))?.click();
+  const meant = buttons.find(({ dataset }) => dataset.key === event.key);
+  if (!meant) return;
+  event.preventDefault();
+  meant.click();
 }
 
 function Asker({ threadId }: { threadId: string }): VNode {
@@ -76,8 +81,9 @@ function Asker({ threadId }: { threadId: string }): VNode {
 function Body({ ask }: { ask: Ask }): VNode {
   switch (ask.kind) {
     case "item/commandExecution/requestApproval": {
-      const { kind, reason, command, cwd, availableDecisions } = ask.params;
-      const title = kind === "writeStdin" ? "Type this into a terminal?" : "Run this command?";
+      const { kind, reason, command, cwd, availableDecisions, leavesSandbox } = ask.params;
+      const running = leavesSandbox ? "Run this outside the sandbox?" : "Run this command?";
+      const title = kind === "writeStdin" ? "Type this into a terminal?" : running;
       return (
         <Approval title={title} reason={reason} choices={decisions(availableDecisions, ask.answer)}>
           <pre class="subject">{highlight(unmasked(command), "sh")}</pre>
@@ -112,8 +118,12 @@ function Patch({ ask }: { ask: AskOf<"item/fileChange/requestApproval"> }): VNod
   const { rows, thread } = useTimeline(threadId);
   const item = rows.value.find(({ id }) => id === itemId)?.item.value;
   if (item?.type !== "fileChange") return <p class="quiet">Loading the changes…</p>;
+  const choices: Choices = [
+    ...decisions([], ask.answer),
+    ["Allow any change to these files in this thread", () => ask.answer({ decision: "acceptForSession" })],
+  ];
   return (
-    <Approval title="Apply these changes?" reason={reason} choices={decisions(["acceptForSession"], ask.answer)}>
+    <Approval title="Apply these changes?" reason={reason} choices={choices}>
       <Changes changes={item.changes} cwd={thread.value?.cwd} />
     </Approval>
   );
@@ -135,7 +145,10 @@ function Elicitation({ ask }: { ask: AskOf<"mcpServer/elicitation/request"> }): 
   const choices: Choices = [
     ["Approve", () => answer({ action: "accept", content: {} })],
     decline,
-    [LASTING, () => answer({ action: "accept", content: {}, _meta: { persist: "session" } })],
+    [
+      "Allow any call of this tool in this thread",
+      () => answer({ action: "accept", content: {}, _meta: { persist: "session" } }),
+    ],
   ];
   return (
     <Approval title={`Call a tool of ${params.serverName}?`} reason={params.message} choices={choices}>
@@ -155,16 +168,16 @@ function Approval({ title, reason, choices, children }: ApprovalProps): VNode {
   return (
     <>
       <h2>{title}</h2>
-      {reason && <p>{reason}</p>}
       {children}
+      {/* After the deed, so that a long reason cannot push it off the screen. */}
+      {reason && <p>{unmasked(reason)}</p>}
       <div class="buttons">
         {choices.map(([label, choose], place) => (
           <button
             key={label}
             class={["primary", ""][place] ?? "lasting"}
-            data-key={["a", "d"][place]}
-            // The second half of a double click would answer the request that moved up.
-            onClick={({ detail }) => detail < 2 && choose()}
+            data-key={["Enter", "Backspace"][place]}
+            onClick={(event) => isMeant(event) && choose()}
           >
             {label}
           </button>
@@ -174,6 +187,13 @@ function Approval({ title, reason, choices, children }: ApprovalProps): VNode {
   );
 }
 
+/** The second half of a double click, or a click on a request that has just left, would answer the one that moved up. */
+function isMeant({ detail: clicks }: MouseEvent): boolean {
+  if (clicks !== 1 || !hasJustShifted()) return clicks < 2;
+  notify("The requests moved as you clicked, so none was answered.");
+  return false;
+}
+
 function decisions(
   offered: protocol.ApprovalDecision[],
   answer: (response: protocol.ApprovalResponse) => void,
@@ -181,7 +201,8 @@ function decisions(
   const labelOf = (decision: protocol.ApprovalDecision) => {
     if (typeof decision === "string") return decision === "acceptForSession" ? LASTING : undefined;
     if (!("acceptWithExecpolicyAmendment" in decision)) return undefined;
-    return `Always allow “${unmasked(decision.acceptWithExecpolicyAmendment.execpolicy_amendment.join(" "))}”`;
+    const words = unmasked(decision.acceptWithExecpolicyAmendment.execpolicy_amendment.join(" "));
+    return `Always allow commands that start with “${words}”, in every thread`;
   };
   const lasting = offered.flatMap((decision): Choices => {
     const label = labelOf(decision);

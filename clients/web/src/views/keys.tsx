@@ -22,8 +22,8 @@ const SHORTCUTS: Array<{ key: string; does: string; act: () => void }> = [
 
 /** The parts that have the focus deal with these. */
 const LOCAL = [
-  { key: "a", does: "Approve the request in focus" },
-  { key: "d", does: "Decline it" },
+  { key: "Ctrl Enter", does: "Approve the request in focus" },
+  { key: "Ctrl Backspace", does: "Decline it" },
   { key: "e", does: "Archive the thread in focus" },
   { key: "Enter", does: "Send, or steer; with Shift, a new line" },
   { key: "Ctrl .", does: "Interrupt" },

@@ -1,6 +1,7 @@
 // Requests that want more than a yes or a no.
 
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 
 import type { AskOf } from "../state/inbox";
 
@@ -20,11 +21,39 @@ interface Field {
   maximum?: number;
 }
 
-function onSubmit(answer: (data: FormData) => void): (event: Event) => void {
-  return (event) => {
-    event.preventDefault();
-    answer(new FormData(event.currentTarget as HTMLFormElement));
+interface AnswerFormProps {
+  /** Names the request in a way that holds when it is asked again. */
+  about: unknown[];
+  send: (data: FormData) => void;
+  children: ComponentChildren;
+}
+
+/** A half-given answer, secrets aside, outlasts a change of view, a lost connection and a reload. */
+function AnswerForm({ about, send, children }: AnswerFormProps): VNode {
+  const [form, key] = [useRef<HTMLFormElement>(null), `rookery.answer.${JSON.stringify(about)}`];
+  const parts = () => [
+    ...(form.current?.querySelectorAll<HTMLInputElement | HTMLOptionElement>("input:not([type=password]), option") ??
+      []),
+  ];
+  const stateOf = (part: HTMLInputElement | HTMLOptionElement) => {
+    if ("selected" in part) return { selected: part.selected };
+    return ["radio", "checkbox"].includes(part.type) ? { checked: part.checked } : { value: part.value };
   };
+  useLayoutEffect(() => {
+    const states = JSON.parse(sessionStorage.getItem(key) ?? "[]") as object[];
+    parts().forEach((part, place) => Object.assign(part, states[place]));
+  }, [key]);
+  const onSubmit = (event: Event) => {
+    event.preventDefault();
+    sessionStorage.removeItem(key);
+    send(new FormData(event.currentTarget as HTMLFormElement));
+  };
+  const keep = () => sessionStorage.setItem(key, JSON.stringify(parts().map(stateOf)));
+  return (
+    <form ref={form} class="form" onInput={keep} onSubmit={onSubmit}>
+      {children}
+    </form>
+  );
 }
 
 export function Questions({ ask: { params, answer } }: { ask: AskOf<"item/tool/requestUserInput"> }): VNode {
@@ -33,7 +62,7 @@ export function Questions({ ask: { params, answer } }: { ask: AskOf<"item/tool/r
     answer({ answers: Object.fromEntries(params.questions.map(({ id }) => [id, { answers: given(id) }])) });
   };
   return (
-    <form class="form" onSubmit={onSubmit(send)}>
+    <AnswerForm about={[params.itemId]} send={send}>
       {params.questions.map(({ id, question, options, isOther, isSecret }) => (
         <fieldset key={id}>
           <legend>{question}</legend>
@@ -62,7 +91,7 @@ export function Questions({ ask: { params, answer } }: { ask: AskOf<"item/tool/r
           Skip
         </button>
       </div>
-    </form>
+    </AnswerForm>
   );
 }
 
@@ -74,7 +103,7 @@ export function McpForm({ ask, schema }: { ask: AskOf<"mcpServer/elicitation/req
     ask.answer({ action: "accept", content: Object.fromEntries(values) });
   };
   return (
-    <form class="form" onSubmit={onSubmit(send)}>
+    <AnswerForm about={[ask.params.threadId, ask.params.message, schema]} send={send}>
       <h2>{ask.params.serverName} asks</h2>
       <p>{ask.params.message}</p>
       {fields.map(([name, field]) => (
@@ -91,7 +120,7 @@ export function McpForm({ ask, schema }: { ask: AskOf<"mcpServer/elicitation/req
           Decline
         </button>
       </div>
-    </form>
+    </AnswerForm>
   );
 }
 

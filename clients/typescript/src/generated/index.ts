@@ -1117,6 +1117,8 @@ export type CommandApprovalParams = {
   commandActions: Array<CommandAction>;
   proposedExecpolicyAmendment: Array<string> | null;
   availableDecisions: Array<ApprovalDecision>;
+  /** Whether a yes lets it do what the thread's sandbox forbids. The model's own `reason` need not say so. */
+  leavesSandbox: boolean;
 };
 
 export type CommandExecution = {

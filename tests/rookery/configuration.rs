@@ -73,3 +73,13 @@ async fn flags_count_after_every_word_of_a_command() {
         world.succeed(&["-c", &server("one"), "mcp", "-c", &server("two"), "list", "-c", &server("three")]).await;
     ["one", "two", "three"].into_iter().for_each(|name| assert_has(&listed, name));
 }
+
+#[tokio::test]
+async fn a_resume_can_close_the_network_without_naming_the_sandbox() {
+    let world = World::new().await;
+    let app = world.app().await;
+    let network = |is_open: bool| json!({"sandbox_workspace_write.network_access": is_open});
+    let thread = app.thread_with(json!({"sandbox": "workspace-write", "config": network(true)})).await;
+    let resumed = app.ok("thread/resume", json!({"threadId": thread, "config": network(false)})).await;
+    assert_like(&resumed["sandbox"], json!({"type": "workspaceWrite", "networkAccess": false}));
+}

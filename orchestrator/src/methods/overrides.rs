@@ -63,7 +63,13 @@ impl Asked {
         };
         let sandbox = overrides.sandbox.map(|mode| config.sandbox(mode));
         let own = change(session, &config, common, sandbox)?;
-        let change = if given.is_some() { config.thread_change().then(own) } else { own };
+        let mut change = if given.is_some() { config.thread_change().then(own) } else { own };
+        // That table is part of a stored sandbox, so naming it renews the sandbox.
+        if given.iter().flat_map(|map| map.keys()).any(|key| key.starts_with("sandbox_workspace_write"))
+            && stored.as_ref().is_some_and(|stored| matches!(stored.chosen_sandbox(), Sandbox::WorkspaceWrite(_)))
+        {
+            change.sandbox.get_or_insert_with(|| config.sandbox(rookery_protocol::SandboxMode::WorkspaceWrite));
+        }
         let change = permitted(session, &config, change, stored.as_deref());
         if existing.is_none() {
             config.closed_keys().for_each(|note| warn(session, note));

@@ -57,7 +57,6 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     };
     client.initialize("rookery_exec").await?;
     let named = settings::named(&client, &options, &add_dir, cwd).await?;
-    let changes_workspace = command.is_some() && settings::names_workspace(&named);
 
     let (opened, work) = match command {
         None => {
@@ -98,9 +97,6 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
         }
     };
 
-    if changes_workspace {
-        settings::renew_workspace(&client, &opened).await?;
-    }
     let end = report(&client, &opened, work, options.json).await?;
     if let (End::Answered(answer), Some(file)) = (&end, options.output_last_message) {
         let written = fs::write(cwd.join(&file), answer.as_deref().unwrap_or_default());

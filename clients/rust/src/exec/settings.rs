@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use rookery_protocol::{
-    ApprovalsReviewer, AskForApproval, ConfigLayerSource, ConfigReadParams, SandboxMode, SandboxPolicy,
-    ThreadOpenResponse, ThreadOverrides, ThreadSettingsParams, TurnOverrides,
+    ApprovalsReviewer, AskForApproval, ConfigLayerSource, ConfigReadParams, SandboxMode, ThreadOverrides,
 };
 use serde_json::{Map, Value};
 
@@ -12,7 +11,6 @@ use super::args::Options;
 use crate::{Client, CommandError, flags::folder};
 
 const APPROVAL_POLICY: &str = "approval_policy";
-const WORKSPACE_TABLE: &str = "sandbox_workspace_write";
 /// A thread logs these. A connection's `-c` changes no earlier thread, so the request names them again.
 const LOGGED_KEYS: [&str; 13] = [
     APPROVAL_POLICY,
@@ -27,7 +25,7 @@ const LOGGED_KEYS: [&str; 13] = [
     "profile",
     "sandbox_mode",
     "service_tier",
-    WORKSPACE_TABLE,
+    "sandbox_workspace_write",
 ];
 
 /// What the flags name, and nothing else.
@@ -71,19 +69,6 @@ pub fn for_new_thread(named: ThreadOverrides) -> ThreadOverrides {
     let is_flagged = named.config.as_ref().is_some_and(|config| config.contains_key(APPROVAL_POLICY));
     let approval_policy = named.approval_policy.or((!is_flagged).then_some(AskForApproval::Never));
     ThreadOverrides { approval_policy, ..named }
-}
-
-pub fn names_workspace(named: &ThreadOverrides) -> bool {
-    named.config.as_ref().is_some_and(|config| config.contains_key(WORKSPACE_TABLE))
-}
-
-/// The host reads that table only when a request names the sandbox, so an earlier thread would keep its network.
-pub async fn renew_workspace(client: &Client, opened: &ThreadOpenResponse) -> Result<(), CommandError> {
-    if matches!(opened.sandbox, SandboxPolicy::WorkspaceWrite { .. }) {
-        let overrides = TurnOverrides { permissions: Some(":workspace".into()), ..<_>::default() };
-        client.request(ThreadSettingsParams { thread_id: opened.thread.id, overrides }).await?;
-    }
-    Ok(())
 }
 
 /// The host has parsed the `-c` flags already.

@@ -7,6 +7,8 @@ import { type Link, type Peer, resolveToken, type Token } from "./transport.js";
 
 export function openHttp(url: URL, token: Token, peer: Peer): Link {
   const closing = new AbortController();
+  // Node's fetch leaves a listener on each signal that it is given, so no two posts share one.
+  let posting = new AbortController();
   let bearer = resolveToken(token);
   let announce: (path: string) => void;
   const inlet = new Promise<string>((resolve) => (announce = resolve));
@@ -15,8 +17,7 @@ export function openHttp(url: URL, token: Token, peer: Peer): Link {
   async function call(path: string, init: RequestInit): Promise<Response> {
     // A proxy may serve it below a path.
     const target = new URL(url.pathname.replace(/\/$/, "") + path, url);
-    const attempt = async () =>
-      fetch(target, { ...init, headers: { authorization: `Bearer ${await bearer}` }, signal: closing.signal });
+    const attempt = async () => fetch(target, { ...init, headers: { authorization: `Bearer ${await bearer}` } });
     let response = await attempt();
     // Each message shows the token again, and it may have expired since the stream opened.
     if (response.status === 401 && init.method === "POST") {
@@ -34,9 +35,16 @@ export function openHttp(url: URL, token: Token, peer: Peer): Link {
         else peer.receive(data);
       },
     });
-    const { body } = await call("/events", { cache: "no-store" });
+    const { body } = await call("/events", { cache: "no-store", signal: closing.signal });
     await body?.pipeThrough(new TextDecoderStream()).pipeTo(new WritableStream({ write: (text) => parser.feed(text) }));
     throw new ConnectionError(`${url.host} ended the stream`);
+  }
+
+  async function post(body: string): Promise<void> {
+    const path = await inlet;
+    closing.signal.throwIfAborted();
+    posting = new AbortController();
+    await call(path, { method: "POST", body, signal: posting.signal });
   }
 
   function lose(thrown: unknown) {
@@ -50,8 +58,11 @@ export function openHttp(url: URL, token: Token, peer: Peer): Link {
   return {
     send(body) {
       // One at a time, since the order of a thread's requests matters.
-      posted = posted.then(async () => void (await call(await inlet, { method: "POST", body }))).catch(lose);
+      posted = posted.then(() => post(body)).catch(lose);
     },
-    close: () => closing.abort(),
+    close() {
+      closing.abort();
+      posting.abort();
+    },
   };
 }

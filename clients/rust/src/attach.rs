@@ -65,6 +65,13 @@ impl Host {
         Err(unreachable(io::Error::new(ErrorKind::TimedOut, "it keeps exiting; see its log in rookery/logs")))
     }
 
+    /// Attaches without a loan, off the runtime's thread.
+    pub async fn dial(&self, hello: Hello) -> Result<BlockingStream, AttachError> {
+        let host = self.clone();
+        let attached = tokio::task::spawn_blocking(move || host.attach(&hello, None)).await;
+        attached.map_err(|cause| AttachError::Unreachable { home: self.home.clone(), cause: cause.into() })?
+    }
+
     fn greet(
         &self,
         hello: &Hello,

@@ -1,6 +1,6 @@
 //! Reaching a server: the home's host, or one that listens at an address.
 
-use std::{error::Error as AnyError, ffi::OsString, fs, io, path::PathBuf, sync::Arc, time::Duration};
+use std::{error::Error as AnyError, ffi::OsString, fs, path::PathBuf, sync::Arc, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
 use rookery_client::{Client, Host};
@@ -112,11 +112,7 @@ impl Endpoint {
     /// A connection that has shaken hands.
     pub async fn connect(&self) -> Result<Client, Error> {
         match self {
-            Self::Host(local) => {
-                let local = local.clone();
-                let attached = tokio::task::spawn_blocking(move || local.host.attach(&local.hello, None)).await;
-                Ok(greet(Client::over(attached.map_err(io::Error::other)??)?).await?)
-            }
+            Self::Host(local) => Ok(greet(Client::over(local.host.dial(local.hello.clone()).await?)?).await?),
             Self::Unix(path) => {
                 let open = async { upgrade(socket::into_async(socket::connect(path)?)?, "ws://localhost", None).await };
                 self.patiently(open).await

@@ -88,8 +88,7 @@ impl Link {
     }
 
     async fn attach(&self, role: Role) -> io::Result<BlockingStream> {
-        let (host, hello) = (self.host.clone(), Hello { role: Some(role), ..self.hello.clone() });
-        tokio::task::spawn_blocking(move || host.attach(&hello, None)).await?.map_err(io::Error::other)
+        self.host.dial(Hello { role: Some(role), ..self.hello.clone() }).await.map_err(io::Error::other)
     }
 }
 

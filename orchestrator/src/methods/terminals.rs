@@ -30,7 +30,7 @@ pub(super) async fn shell_command(call: Call, params: ShellCommandParams) -> Han
             "`command` must be a shell command of 1 to {MAX_SCRIPT_BYTES} bytes, without NUL characters"
         )));
     }
-    let config = call.session.config(call.session.thread_config(thread_id).as_ref())?;
+    let config = call.config_for(thread_id)?;
     let timeout_ms = timeout_ms.unwrap_or(DEFAULT_TIMEOUT_MS);
     call.submit(thread_id, Command::Terminals(TerminalRequest::RunForUser { script, timeout_ms, config }))
 }

@@ -49,10 +49,9 @@ impl Dialer {
 
     /// A client of this name that has shaken hands.
     pub(crate) async fn connect(&self, name: &str) -> Result<Client, BridgeError> {
-        let unreachable = |cause| AttachError::Unreachable { home: self.0.0.home.clone(), cause };
-        let ends = self.0.clone();
-        let attached = tokio::task::spawn_blocking(move || ends.0.attach(&ends.1, None)).await;
-        let client = Client::over(attached.map_err(|cause| unreachable(cause.into()))??).map_err(unreachable)?;
+        let (host, hello) = &*self.0;
+        let unreachable = |cause| AttachError::Unreachable { home: host.home.clone(), cause };
+        let client = Client::over(host.dial(hello.clone()).await?).map_err(unreachable)?;
         client.initialize(name).await?;
         Ok(client)
     }

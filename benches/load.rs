@@ -1,57 +1,64 @@
-//! Many agents streaming at once from the scripted model: the host's memory and CPU, and how quickly it interrupts.
+//! Many agents, each with a history of its own, streaming at once: the server's memory and CPU, and how quickly it
+//! interrupts. `--server` may be any program whose `app-server` speaks the protocol.
 //!
-//! `cargo bench --bench load -- --agents 2000`
+//! `cargo bench --bench load -- --agents 10000 --history-kb 100`
 
 mod support;
 
 use std::{
-    collections::HashSet,
-    fs,
+    num::NonZeroUsize,
     path::PathBuf,
-    sync::Arc,
+    thread,
     time::{Duration, Instant},
 };
 
 use clap::Parser;
-use rookery_client::{Client, Event};
-use rookery_protocol::{Notification, TurnId, TurnInterruptParams, TurnStatus};
+use futures_util::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use rookery_scripted::{ScriptedModel, Step};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use support::{Outcome, Server};
-use tokio::sync::watch;
+use serde_json::Value;
+use support::{
+    Outcome,
+    app::{App, Turn},
+    processes,
+    prose::prose,
+    report::{Report, megabytes, percentile},
+    site::Site,
+};
+use tokio::{runtime, sync::oneshot, time::sleep};
 
-const INTERRUPTS: usize = 200;
-/// For starting all agents and for the interrupts. No more, since the scripted model makes a response whole.
-const SPARE_SECONDS: u64 = 60;
+const MAX_BYTES: u64 = 1_000_000_000;
+const MAX_INTERRUPT: Duration = Duration::from_millis(100);
+/// The model waits for a server that does not keep up, so a lower rate would mean a lighter load.
+const MIN_RATE_PERCENT: f64 = 90.0;
+const HISTORIES_AT_ONCE: usize = 64;
+const STARTS_AT_ONCE: usize = 1024;
+const DELTA: &str = "word ";
 
-#[derive(Parser)]
+#[derive(Parser, Clone)]
 struct Options {
-    #[arg(long, default_value_t = 2000)]
-    agents: usize,
-    /// What each agent has said before the turn that is measured
-    #[arg(long, default_value_t = 10)]
+    #[arg(long, default_value = "10000")]
+    agents: NonZeroUsize,
+    /// What each agent and the model have said before the turn that is measured
+    #[arg(long, default_value_t = 100)]
     history_kb: usize,
+    /// How many turns they take to say it
+    #[arg(long, default_value = "2")]
+    history_turns: NonZeroUsize,
     /// The pause between one agent's deltas
     #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u64).range(1..))]
     gap_ms: u64,
     /// How long all agents stream together
-    #[arg(long, default_value_t = 10)]
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u64).range(1..))]
     seconds: u64,
+    /// How many agents are interrupted meanwhile, one in ten at most. Each starts again at once
+    #[arg(long, default_value = "1000")]
+    interrupts: NonZeroUsize,
+    /// The program to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
     /// `cargo bench` passes this, and `cargo test --all-targets` does not
     #[arg(long, hide = true)]
     bench: bool,
-}
-
-#[derive(Default)]
-struct Tally {
-    streaming: HashSet<TurnId>,
-    /// Each delta of the measured turn is one character, so merged deltas still count.
-    characters: usize,
-    completed: usize,
-    interrupted: usize,
-    errors: usize,
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -61,93 +68,132 @@ async fn main() -> Outcome {
         eprintln!("The load run is no test: use `cargo bench --bench load`.");
         return Ok(());
     }
-    let descriptors = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
-    let model = ScriptedModel::start().await?;
-    model.teach("history", vec![Step::say(prose(options.history_kb * 1000))]);
-    let gap = Duration::from_millis(options.gap_ms);
-    let deltas = usize::try_from((options.seconds + SPARE_SECONDS) * 1000 / options.gap_ms)?;
-    model.teach("stream", vec![Step::say("x".repeat(deltas)).chunks(deltas).gap(gap)]);
-
-    let server = Server::start(&options.server, &model).await?;
-    let (counting, tally) = watch::channel(Tally::default());
-    tokio::spawn(count(server.client.clone(), counting));
-    let outcome = measure(&options, &server, tally).await;
-    server.stop().await.and(outcome)
+    rookery_os::inherited::allow_many_files();
+    let (model, script) = (model_on_own_thread().await?, options.clone());
+    model.improvise(move |request| script.answer(request));
+    Site::new(&options.server, &model, "")
+        .await?
+        .run(async |site| measure(&options, &site.connect().await?).await)
+        .await
 }
 
-async fn measure(options: &Options, server: &Server, mut tally: watch::Receiver<Tally>) -> Outcome {
-    let (client, host) = (&server.client, server.host);
-    let (agents, idle) = (options.agents, mebibytes(host, "VmRSS")?);
-    let threads = server.threads(agents).await?;
-    server.begin_all(&threads, "history").await?;
-    tally.wait_for(|tally| tally.completed == agents || tally.errors > 0).await?;
-    let turns = server.begin_all(&threads, "stream").await?;
-    tally.wait_for(|tally| tally.streaming.len() == agents || tally.completed > agents || tally.errors > 0).await?;
-
-    let before = (tally.borrow().characters, cpu_seconds(host)?, Instant::now());
-    tokio::time::sleep(Duration::from_secs(options.seconds)).await;
-    let (deltas, cpu) = ((tally.borrow().characters - before.0) as f64, cpu_seconds(host)? - before.1);
-    let (seconds, memory, peak) =
-        (before.2.elapsed().as_secs_f64(), mebibytes(host, "VmRSS")?, mebibytes(host, "VmHWM")?);
-    let (streaming, errors) = (tally.borrow().streaming.len(), tally.borrow().errors);
-    if streaming < agents || errors > 0 {
-        return Err(format!("{streaming} of {agents} agents are streaming, after {errors} errors").into());
-    }
-
-    let mut latencies = Vec::new();
-    for (&thread_id, turn) in threads.iter().zip(turns).take(INTERRUPTS) {
-        let began = Instant::now();
-        client.request(TurnInterruptParams { thread_id, turn_id: turn.to_string() }).await?;
-        tally.wait_for(|tally| tally.interrupted > latencies.len()).await?;
-        latencies.push(began.elapsed());
-    }
-    latencies.sort();
-    let percentile = |percent: usize| latencies.get(latencies.len() * percent / 100).copied().unwrap_or_default();
-
-    println!("agents streaming     {agents}, each with {} KB of history", options.history_kb);
-    println!("deltas               {:.0} a second", deltas / seconds);
-    println!("host memory          {memory:.0} MiB ({idle:.0} with no thread, {peak:.0} at its peak)");
-    println!("memory per agent     {:.0} KiB", (memory - idle) * 1024.0 / agents as f64);
-    println!("host CPU             {:.0}% of a core, {:.1} us per delta", cpu / seconds * 100.0, cpu / deltas * 1e6);
-    println!("interrupt            p50 {:.1?}, p99 {:.1?}", percentile(50), percentile(99));
-    Ok(())
-}
-
-async fn count(client: Arc<Client>, tally: watch::Sender<Tally>) {
-    while let Ok(event) = client.next().await {
-        let Event::Notification(notification) = event else { continue };
-        tally.send_modify(|tally| match *notification {
-            Notification::AgentMessageDelta(delta) => {
-                tally.streaming.insert(delta.turn_id);
-                tally.characters += delta.delta.len();
-            }
-            Notification::TurnCompleted(ended) => {
-                tally.streaming.remove(&ended.turn.id);
-                tally.completed += usize::from(ended.turn.status == TurnStatus::Completed);
-                tally.interrupted += usize::from(ended.turn.status == TurnStatus::Interrupted);
-            }
-            Notification::Error(_) => tally.errors += 1,
-            _ => {}
+/// So that the client's clock does not count the model's work.
+async fn model_on_own_thread() -> Outcome<ScriptedModel> {
+    let (runtime, (started, model)) =
+        (runtime::Builder::new_current_thread().enable_all().build()?, oneshot::channel());
+    thread::spawn(move || {
+        runtime.block_on(async {
+            let _ = started.send(ScriptedModel::start().await);
+            std::future::pending::<()>().await;
         });
+    });
+    Ok(model.await??)
+}
+
+async fn measure(options: &Options, app: &App) -> Outcome {
+    let (agents, empty, began) = (options.agents.get(), processes::usage(), Instant::now());
+    eprintln!("Giving {agents} agents their histories…");
+    let histories = stream::iter(0..agents).map(|agent| make_history(options, app, agent));
+    let threads: Vec<String> = histories.buffered(HISTORIES_AT_ONCE).try_collect().await?;
+    let (preparing, loaded, began) = (began.elapsed(), processes::usage(), Instant::now());
+
+    eprintln!("Starting their turns…");
+    let starts = stream::iter(&threads).enumerate().map(|(agent, thread)| start_streaming(options, app, agent, thread));
+    let mut turns: Vec<Turn> = starts.buffered(STARTS_AT_ONCE).try_collect().await?;
+    let starting = began.elapsed();
+
+    eprintln!("Streaming…");
+    let victims = turns.split_off(agents - options.interrupts.get().min(agents.div_ceil(10)));
+    let streamed = || turns.iter().map(Turn::streamed).collect::<Outcome<Vec<usize>>>();
+    let (before, earlier, began) = (processes::usage(), streamed()?, Instant::now());
+    let (latencies, restarted): (Vec<_>, Vec<_>) = interrupt_each(options, app, victims).await?.into_iter().unzip();
+    let (later, seconds, after) = (streamed()?, began.elapsed().as_secs_f64(), processes::usage());
+    restarted.iter().try_for_each(|turn| turn.streamed().map(drop))?;
+
+    let due = seconds * 1000.0 / options.gap_ms as f64;
+    let deltas: Vec<usize> =
+        later.iter().zip(earlier).map(|(later, earlier)| (later - earlier) / DELTA.len()).collect();
+    let rate = deltas.iter().sum::<usize>() as f64 / deltas.len() as f64 * agents as f64 / seconds;
+    let slowest = percentile(deltas, 0) as f64 / due * 100.0;
+    let each = |bytes: u64| format!("{:.0} KB", bytes.saturating_sub(empty.bytes) as f64 / agents as f64 / 1e3);
+    let (cores, p99) = ((after.cpu - before.cpu).as_secs_f64() / seconds, percentile(latencies.clone(), 99));
+
+    let mut report = Report::begin();
+    report.figure(format!("agents streaming with no error, each with {} KB of history", options.history_kb), agents);
+    report.figure("time to make the histories", format!("{preparing:.1?}"));
+    report.figure("time until all stream", format!("{starting:.1?}"));
+    report.target("peak memory", megabytes(after.peak_bytes), "under 1 GB", after.peak_bytes < MAX_BYTES);
+    report
+        .figure("memory for each agent, idle and streaming", format!("{}, {}", each(loaded.bytes), each(after.bytes)));
+    report.figure("deltas delivered", format!("{rate:.0} a second"));
+    let (name, target) = ("the slowest agent's share of the set pace", format!("{MIN_RATE_PERCENT}%"));
+    report.target(name, format!("{slowest:.0}%"), target, slowest >= MIN_RATE_PERCENT);
+    report.figure("CPU", format!("{:.0}% of a core, {:.1} µs a delta", cores * 100.0, cores / rate * 1e6));
+    let name = format!("`turn/interrupt` to `turn/completed`, p50 of {}", latencies.len());
+    report.figure(name, format!("{:.1?}", percentile(latencies, 50)));
+    report.target("… p99", format!("{p99:.1?}"), format!("under {MAX_INTERRUPT:?}"), p99 < MAX_INTERRUPT);
+    report.end()
+}
+
+async fn make_history(options: &Options, app: &App, agent: usize) -> Outcome<String> {
+    let thread = app.thread().await?;
+    for turn in 0..options.history_turns.get() {
+        app.turn(&thread, &options.message(agent, 2 * turn)).await?;
+    }
+    Ok(thread)
+}
+
+async fn start_streaming(options: &Options, app: &App, agent: usize, thread: &str) -> Outcome<Turn> {
+    let mut turn = app.begin(thread, &heading(agent, options.messages())).await?;
+    turn.first_delta().await.map(|()| turn)
+}
+
+/// At even intervals, whether or not the one before has been answered. These are the last agents' turns.
+async fn interrupt_each(options: &Options, app: &App, turns: Vec<Turn>) -> Outcome<Vec<(Duration, Turn)>> {
+    let interval = Duration::from_secs(options.seconds) / turns.len() as u32;
+    let interrupt = async |(number, turn): (usize, Turn)| {
+        sleep(interval * (number as u32 + 1)).await;
+        let (agent, thread, began) = (options.agents.get() - 1 - number, turn.thread.clone(), Instant::now());
+        app.interrupt(turn).await?;
+        Ok((began.elapsed(), start_streaming(options, app, agent, &thread).await?))
+    };
+    try_join_all(turns.into_iter().rev().enumerate().map(interrupt)).await
+}
+
+impl Options {
+    /// How many make up a history.
+    fn messages(&self) -> usize {
+        2 * self.history_turns.get()
+    }
+
+    fn message_bytes(&self) -> usize {
+        self.history_kb * 1000 / self.messages()
+    }
+
+    fn message(&self, agent: usize, position: usize) -> String {
+        heading(agent, position) + &prose(self.message_bytes(), (agent * self.messages() + position) as u64)
+    }
+
+    /// The model's part. It refuses a request that lacks any message of its agent's history, or has another's.
+    fn answer(&self, request: &Value) -> Option<Step> {
+        let parts = request["input"].as_array()?.iter().filter_map(|item| item["content"].as_array()).flatten();
+        let said: Vec<_> = parts.filter_map(|part| read_heading(part["text"].as_str()?)).collect();
+        let &(agent, position, _) = said.last()?;
+        let is_whole = |earlier| said.get(earlier) == Some(&(agent, earlier, self.message_bytes()));
+        (0..position).all(is_whole).then(|| match position < self.messages() {
+            true => Step::say(self.message(agent, position + 1)),
+            false => Step::say(DELTA).endless(Duration::from_millis(self.gap_ms)),
+        })
     }
 }
 
-/// Random words, which compress less well than real text.
-fn prose(bytes: usize) -> String {
-    let mut random = fastrand::Rng::with_seed(1);
-    (0..bytes.max(1)).map(|position| if position % 6 == 5 { ' ' } else { random.lowercase() }).collect()
+fn heading(agent: usize, position: usize) -> String {
+    format!("Agent {agent}, message {position}:")
 }
 
-fn mebibytes(pid: u32, field: &str) -> Outcome<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let kibibytes = status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1));
-    Ok(kibibytes.ok_or("the host's memory is not listed")?.parse::<f64>()? / 1024.0)
-}
-
-fn cpu_seconds(pid: u32) -> Outcome<f64> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
-    let after_name = stat.rsplit(") ").next().unwrap_or_default();
-    let ticks: Result<f64, _> = after_name.split(' ').skip(11).take(2).map(str::parse::<f64>).sum();
-    Ok(ticks? / rustix::param::clock_ticks_per_second() as f64)
+/// The agent, the position, and how many bytes follow.
+fn read_heading(text: &str) -> Option<(usize, usize, usize)> {
+    let (agent, rest) = text.strip_prefix("Agent ")?.split_once(", message ")?;
+    let (position, rest) = rest.split_once(':')?;
+    Some((agent.parse().ok()?, position.parse().ok()?, rest.len()))
 }

@@ -1,5 +1,13 @@
 //! A server on a fresh home, for the benchmarks.
 
+#![allow(dead_code, reason = "each benchmark uses a part")]
+
+pub mod app;
+pub mod processes;
+pub mod prose;
+pub mod report;
+pub mod site;
+
 use std::{error::Error, fs, path::Path, process::Stdio, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt, stream};

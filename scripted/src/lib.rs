@@ -47,8 +47,11 @@ pub struct Request {
     pub api_key: Option<String>,
 }
 
+type Improviser = Box<dyn Fn(&serde_json::Value) -> Option<Step> + Send>;
+
 #[derive(Default)]
 struct State {
+    improviser: Mutex<Option<Improviser>>,
     taught: Mutex<HashMap<String, Vec<Step>>>,
     /// How often each step that has faults was asked for, by its prompt and its position.
     attempts: Mutex<HashMap<(String, usize), usize>>,
@@ -79,6 +82,11 @@ impl ScriptedModel {
     /// From now on, a user message with exactly this text plays these steps.
     pub fn teach(&self, prompt: &str, steps: Vec<Step>) {
         self.state.taught.lock().insert(prompt.to_owned(), steps);
+    }
+
+    /// From now on, scripts are ignored, and `answer` is given the body of each valid request. It may refuse it.
+    pub fn improvise(&self, answer: impl Fn(&serde_json::Value) -> Option<Step> + Send + 'static) {
+        *self.state.improviser.lock() = Some(Box::new(answer));
     }
 
     /// From now on, a GET of this path, such as `/v1/models`, is answered with this JSON.

@@ -15,6 +15,8 @@ use crate::{
 pub(crate) enum Beat {
     Send(Bytes),
     Pause(Duration),
+    /// Pauses and sends, until the connection closes.
+    Repeat(Bytes, Duration),
     AwaitGate(String),
     Cut,
 }
@@ -72,6 +74,9 @@ impl Reply<'_> {
         let mut item = self.begin("msg", json!({"type": "message", "role": "assistant", "content": []}));
         for piece in split(text, self.step.chunks.unwrap_or(1)) {
             self.delta("response.output_text.delta", &item, json!({"content_index": 0, "delta": piece}));
+            if let (Some(gap), Some(Beat::Send(delta))) = (self.step.repeats_after, self.beats.last()) {
+                self.beats.push(Beat::Repeat(delta.clone(), gap));
+            }
             self.beats.extend(self.hold.take());
             self.beats.extend(self.step.gap.map(Beat::Pause));
         }

@@ -86,8 +86,14 @@ async fn receive(api: Api, request: hyper::Request<Incoming>, state: &State) -> 
     let body =
         Limited::new(request.into_body(), MAX_REQUEST_BYTES).collect().await.map_err(|error| error.to_string())?;
     let body: Value = serde_json::from_slice(&body.to_bytes()).map_err(|error| error.to_string())?;
-    let due = (api.input(&body))
-        .and_then(|input| history::validate(&input).map(|()| history::due(&input, &state.taught.lock())));
+    let choose = |input: &[Value]| match &*state.improviser.lock() {
+        Some(answer) => {
+            let step = answer(&body).ok_or("the history is not the one expected")?;
+            Ok(Due { prompt: String::new(), position: 0, step })
+        }
+        None => Ok(history::due(input, &state.taught.lock())),
+    };
+    let due = api.input(&body).and_then(|input| history::validate(&input).and_then(|()| choose(&input)));
     if let Some(recorded) = &mut *state.recorded.lock() {
         recorded.push(Request { body, authorization, api_key });
     }
@@ -123,6 +129,11 @@ fn events(beats: Vec<Beat>, state: Arc<State>) -> Response {
             match beats.next()? {
                 Beat::Send(event) => break Ok(Frame::data(event)),
                 Beat::Pause(gap) => tokio::time::sleep(gap).await,
+                Beat::Repeat(event, gap) => {
+                    tokio::time::sleep(gap).await;
+                    beats = vec![Beat::Repeat(event.clone(), gap)].into_iter();
+                    break Ok(Frame::data(event));
+                }
                 Beat::AwaitGate(name) => {
                     state.open_gates.subscribe().wait_for(|gates| gates.contains(&name)).await.ok()?;
                 }

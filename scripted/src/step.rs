@@ -18,6 +18,8 @@ pub struct Step {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) gap: Option<Duration>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) repeats_after: Option<Duration>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) gate: Option<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) faults: Vec<Fault>,
@@ -59,7 +61,8 @@ pub(crate) fn script_in(message: &str) -> Option<Vec<Step>> {
 
 impl Step {
     fn of(action: Action) -> Self {
-        Self { actions: vec![action], thinking: None, chunks: None, gap: None, gate: None, faults: Vec::new() }
+        let (thinking, chunks, gap, repeats_after, gate, faults) = Default::default();
+        Self { actions: vec![action], thinking, chunks, gap, repeats_after, gate, faults }
     }
 
     pub fn say(text: impl Into<String>) -> Self {
@@ -97,6 +100,7 @@ impl Step {
             thinking: self.thinking.or(other.thinking),
             chunks: self.chunks.or(other.chunks),
             gap: self.gap.or(other.gap),
+            repeats_after: self.repeats_after.or(other.repeats_after),
             gate: self.gate.or(other.gate),
             ..self
         }
@@ -115,6 +119,11 @@ impl Step {
     /// Pauses after each text delta.
     pub fn gap(self, gap: Duration) -> Self {
         Self { gap: Some(gap), ..self }
+    }
+
+    /// Sends its first text delta again after each `gap`, for as long as the caller listens.
+    pub fn endless(self, gap: Duration) -> Self {
+        Self { repeats_after: Some(gap), ..self }
     }
 
     /// Waits for the gate to open, after the first text delta, or before the calls if there is no text.

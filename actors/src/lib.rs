@@ -18,6 +18,7 @@ mod board;
 mod branching;
 mod comparison;
 mod creating;
+mod ebb;
 pub mod faults;
 mod feed;
 mod files;

@@ -24,6 +24,10 @@ impl Registry {
         self.0.iter().map(|loaded| loaded.clone()).collect()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Returns whether it was unloaded.
     pub fn unload_if_unused(&self, thread: ThreadId) -> bool {
         let unload = |_: &ThreadId, loaded: &Arc<Loaded>| {

@@ -28,6 +28,7 @@ pub struct Services {
     pub tools: Tools,
     pub heartbeat: Heartbeat,
     pub kept: crate::kept::KeptThreads,
+    pub ebb: crate::ebb::Ebb,
     pub tally: crate::tally::Tally,
     pub providers: Providers,
     pub scheduler: Scheduler,
@@ -49,6 +50,7 @@ impl Services {
         Self {
             mcp: crate::mcp::McpServers::new(tools.home()),
             kept: crate::kept::KeptThreads(heartbeat.folder.with_file_name("kept")),
+            ebb: <_>::default(),
             tally: <_>::default(),
             store,
             tools,

@@ -9,7 +9,7 @@ use rookery_domain::Settings;
 use serde_json::Value;
 
 use crate::{
-    Config, ConfigError, PROJECT_FILE,
+    Config, ConfigError, PROJECT_FILE, Source,
     connection::Connection,
     file::{read_protected_text, unreadable},
     layer::{Content, Node},
@@ -161,8 +161,7 @@ impl Config {
         let connection = &self.stack.connection;
         let real = |path: &Path| path.canonicalize().ok();
         let Some(real_cwd) = real(cwd) else { return Vec::new() };
-        let root = checkout_of(&real_cwd).unwrap_or(&real_cwd);
-        let folders: Vec<&Path> = real_cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect();
+        let (root, folders) = up_to_root(&real_cwd);
         let is_users_own = |folder: &Path, path: &Path| {
             let in_home = |home: PathBuf| path.parent() == Some(&home) || path.starts_with(home.join("rookery"));
             real(&connection.home).is_some_and(in_home)
@@ -177,6 +176,21 @@ impl Config {
             })
             .collect()
     }
+}
+
+impl Source {
+    /// Where the `config.toml` files that count in `cwd` are, or would be.
+    pub fn files_for(&self, cwd: &Path) -> Vec<PathBuf> {
+        let real_cwd = cwd.canonicalize().unwrap_or_else(|_| cwd.to_owned());
+        let in_project = up_to_root(&real_cwd).1.into_iter().flat_map(|folder| FILES.map(|name| folder.join(name)));
+        in_project.chain([self.config_path.clone()]).collect()
+    }
+}
+
+/// The checkout's root, and the folders from `real_cwd` up to it.
+fn up_to_root(real_cwd: &Path) -> (&Path, Vec<&Path>) {
+    let root = checkout_of(real_cwd).unwrap_or(real_cwd);
+    (root, real_cwd.ancestors().take_while(|folder| folder.starts_with(root)).collect())
 }
 
 fn folder_in_project(settings: &Settings) -> PathBuf {

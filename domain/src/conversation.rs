@@ -11,8 +11,13 @@ use std::{
 
 use crate::{
     Action, CallFormat, Ending, Entry, Event, GET_GOAL, Injection, ItemId, KEPT_OUTPUT_BYTES, Lender, LentTool, Mode,
-    Output, Part, Record, Seq, Settings, Text, ToolCall, ToolSpec, UPDATE_GOAL, UserContent, UserMessage, prompt,
+    Output, Part, Recent, Record, Seq, Settings, Text, ToolCall, ToolSpec, UPDATE_GOAL, UserContent, UserMessage,
+    prompt,
 };
+
+/// Most threads have the same tools, and each reads its own copy from its log.
+static TOOLS: Recent<Arc<[ToolSpec]>> = Recent::new();
+static LOANS: Recent<Arc<[LentTool]>> = Recent::new();
 
 /// Holds only what is not yet known to belong in the history.
 #[derive(Debug, Clone, Default)]
@@ -56,11 +61,11 @@ impl Conversation {
             Event::Configured(settings) => self.settings = Some(settings.clone()),
             Event::Instructed(text) => add(Entry::Instructions(text.clone())),
             Event::Equipped(tools) => {
-                self.own_tools = tools.clone();
+                self.own_tools = TOOLS.share(tools.clone());
                 add(self.tools());
             }
             Event::Lent { lender, tools } => {
-                self.loans.insert(*lender, tools.clone());
+                self.loans.insert(*lender, LOANS.share(tools.clone()));
                 add(self.tools());
             }
             Event::Briefed(text) if !text.trim().is_empty() => self.notes.push(text.clone()),
@@ -170,7 +175,7 @@ impl Conversation {
             return Entry::Tools(self.own_tools.clone());
         }
         let lent = self.loans.values().flat_map(|tools| tools.iter().map(|tool| &tool.spec));
-        Entry::Tools(self.own_tools.iter().chain(lent).chain(&*self.goal_tools).cloned().collect())
+        Entry::Tools(TOOLS.share(self.own_tools.iter().chain(lent).chain(&*self.goal_tools).cloned().collect()))
     }
 
     fn add_user_message(&mut self, message: &UserMessage, add: &mut impl FnMut(Entry)) {

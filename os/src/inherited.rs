@@ -83,3 +83,8 @@ pub fn allow_many_files() {
     const OPEN_MAX: u64 = 10_240;
     let _ = set_soft_limit(Resource::Nofile, u64::MAX).or_else(|_| set_soft_limit(Resource::Nofile, OPEN_MAX));
 }
+
+/// How many descriptors this process may have open, if that is limited.
+pub fn file_limit() -> Option<u64> {
+    getrlimit(Resource::Nofile).current
+}

@@ -15,3 +15,13 @@ pub fn return_large_blocks() {
         }
     }
 }
+
+/// Gives the system the free pages that lie between blocks in use, which glibc otherwise keeps for good. It blocks.
+#[allow(unsafe_code)]
+pub fn return_free_pages() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it takes the allocator's locks, and touches nothing that is in use.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}

@@ -24,6 +24,7 @@ mod refusal;
 mod responses;
 mod sse;
 mod stream;
+mod throttle;
 mod tools;
 mod transcript;
 mod usage;
@@ -65,6 +66,7 @@ pub struct Providers {
     pools: Arc<http::Pools>,
     discovery: discovery::Cache,
     renewal: auth::Renewal,
+    throttle: Arc<throttle::Throttle>,
 }
 
 impl Providers {
@@ -73,6 +75,11 @@ impl Providers {
         let omissions = self.discovery.refused(endpoint, &settings.model).history;
         let web_search = if omissions.web_search { WebSearch::Off } else { endpoint.web_search };
         Form { omissions, web_search, ..Form::new(endpoint.wire_api, endpoint.dialect, settings.origin()) }
+    }
+
+    /// Keeps none of the present connections for later calls. No call is cut off.
+    pub fn close_connections(&self) {
+        self.pools.close_connections();
     }
 
     /// Sends the call, and returns once the provider has accepted it. The body is not kept once sent.
@@ -115,9 +122,14 @@ impl Providers {
             let body = &body;
             let post = |to| async move { http::post(&self.pools, &to, wire.path(), body.clone(), heard).await };
             let (response, endpoint) = Box::pin(self.with_login(endpoint, login, post)).await?;
-            return Ok(ModelStream::new(response, reader, &endpoint));
+            return Ok(ModelStream::new(response, reader, &endpoint, self.throttle.clone()));
         }
         let response = http::post(&self.pools, endpoint, wire.path(), body, heard).await;
-        Ok(ModelStream::new(response.map_err(|failure| failure.published(endpoint))?, reader, endpoint))
+        Ok(ModelStream::new(
+            response.map_err(|failure| failure.published(endpoint))?,
+            reader,
+            endpoint,
+            self.throttle.clone(),
+        ))
     }
 }

@@ -1,11 +1,14 @@
 //! A response as it arrives.
 
-use std::{ops::ControlFlow, time::Duration};
+use std::{ops::ControlFlow, sync::Arc, time::Duration};
 
 use rookery_domain::{Channel, Endpoint, ItemId, Output, Usage};
-use tokio::task::yield_now;
+use tokio::{
+    task::yield_now,
+    time::{Instant, sleep_until},
+};
 
-use crate::{Failure, http, items::Items, limits, proposal::Proposals, sse, wire::Decode};
+use crate::{Failure, http, items::Items, limits, proposal::Proposals, sse, throttle::Throttle, wire::Decode};
 
 /// Chunks that come closer together than this are a burst.
 const BURST_GAP: Duration = Duration::from_micros(500);
@@ -42,11 +45,14 @@ pub struct ModelStream {
     /// For redacting a failure.
     endpoint: Box<Endpoint>,
     proposals: Option<Box<Proposals>>,
+    throttle: Arc<Throttle>,
+    rests_until: Option<Instant>,
 }
 
 impl ModelStream {
-    pub(crate) fn new(body: http::Download, reader: Reader, endpoint: &Endpoint) -> Self {
-        Self { body: Some(body), reader, failure: None, endpoint: Box::new(endpoint.clone()), proposals: None }
+    pub(crate) fn new(body: http::Download, reader: Reader, endpoint: &Endpoint, throttle: Arc<Throttle>) -> Self {
+        let endpoint = Box::new(endpoint.clone());
+        Self { body: Some(body), reader, failure: None, endpoint, proposals: None, throttle, rests_until: None }
     }
 
     pub(crate) fn with_plans(self) -> Self {
@@ -66,11 +72,17 @@ impl ModelStream {
     }
 
     async fn read(&mut self) -> Result<StreamEvent, Failure> {
+        let rest = self.rests_until.filter(|_| self.reader.items.is_idle());
+        if let Some(until) = rest {
+            Box::pin(sleep_until(until)).await;
+        }
         let burst_end = self.reader.received + BURST_BYTES;
         while let Some(body) = &mut self.body {
             let chunk = if self.reader.items.is_idle() {
                 body.chunk().await
-            } else if self.reader.items.has_only_a_delta() && body.gap() < BURST_GAP && self.reader.received < burst_end
+            } else if self.reader.items.has_only_a_delta()
+                && (rest.is_some() || body.gap() < BURST_GAP)
+                && self.reader.received < burst_end
             {
                 // The connection's task hands over one chunk at a time, so it takes a turn of the scheduler to learn
                 // whether more has arrived. A delta that comes alone does not pay for that.
@@ -92,6 +104,8 @@ impl ModelStream {
                 Err(failure) => (self.body, self.failure) = (None, Some(failure)),
             }
         }
+        // With other events behind it, a delta costs no turn of its own.
+        self.rests_until = self.reader.items.has_only_a_delta().then(|| self.throttle.count(Instant::now())).flatten();
         let failure = || self.failure.take().unwrap_or_else(Failure::cut_short).published(&self.endpoint);
         self.reader.items.next_event().ok_or_else(failure)
     }

@@ -1,16 +1,14 @@
 //! A thread's history in the form in which it is sent.
 
-use std::{borrow::Cow, collections::VecDeque, mem, slice, sync::Arc};
+use std::{borrow::Cow, mem, slice, sync::Arc};
 
 use bytes::Bytes;
-use parking_lot::Mutex;
-use rookery_domain::{Entry, Output, ToolSpec, UserContent};
+use rookery_domain::{Entry, Output, Recent, ToolSpec, UserContent};
 
 use crate::{Form, portable::Adapter, refusal::Dispensable, wire};
 
 /// Chunks are merged up to this size: few enough to write in a few calls, small enough that `push` copies little.
 const CHUNK_BYTES: usize = 64 << 10;
-const MAX_SHARED_PREAMBLES: usize = 16;
 
 /// A thread's history, already encoded for one API and model.
 ///
@@ -160,13 +158,8 @@ impl Size {
 
 /// Most threads have the same instructions and tools, and they are most of a young thread's transcript.
 fn shared(json: Vec<u8>) -> Bytes {
-    static RECENT: Mutex<VecDeque<Bytes>> = Mutex::new(VecDeque::new());
-    let mut recent = RECENT.lock();
-    let known = recent.iter().position(|known| *known == json).and_then(|at| recent.remove(at));
-    let bytes = known.unwrap_or_else(|| json.into_boxed_slice().into());
-    recent.truncate(MAX_SHARED_PREAMBLES - 1);
-    recent.push_front(bytes.clone());
-    bytes
+    static PREAMBLES: Recent<Bytes> = Recent::new();
+    PREAMBLES.share(json.into_boxed_slice().into())
 }
 
 #[cfg(test)]

@@ -74,3 +74,20 @@ async fn a_client_that_stops_reading_is_held_to_its_limits_and_stalls_nobody() {
     let client = rookery_client::Client::new(deaf.stdout.take().unwrap(), stdin);
     while client.next_raw().await.unwrap()["error"]["code"] != rpc::Error::OVERLOADED {}
 }
+
+#[tokio::test]
+async fn agents_beyond_the_limit_on_open_files_wait_and_do_not_fail() {
+    const AGENTS: usize = 150;
+    let world = World::new().await;
+    let mut app = App::start(&mut world.command_after("ulimit -n 128", &["app-server"])).await;
+    let mut turns = Vec::new();
+    for _ in 0..AGENTS {
+        turns.push(app.begin(&app.thread().await, &[Step::say("done").gated("all started")]).await);
+    }
+    assert_has(app.until("warning", json!({})).await, "limit on open files");
+    world.model.open_gate("all started");
+    for turn in &turns {
+        assert_eq!(app.finish(turn).await.answer(), "done");
+    }
+    assert_eq!(app.all("error"), json!([]));
+}

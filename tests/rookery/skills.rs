@@ -140,3 +140,17 @@ async fn extra_roots_are_one_connections_and_changes_are_announced() {
     app.until("skills/changed", json!({})).await;
     assert_eq!(column(&list(&app).await["skills"], "/name"), ["new", "extra"]);
 }
+
+#[tokio::test]
+async fn a_change_of_a_skill_or_of_the_configuration_is_announced_again_and_again() {
+    let world = project().await;
+    let mut app = world.app().await;
+    list(&app).await;
+    let path = add(&world, ".agents/skills", "one");
+    app.until("skills/changed", json!({})).await;
+    fs::write(path, skill("renamed")).unwrap();
+    app.until("skills/changed", json!({})).await;
+    world.configure("[[skills.config]]\nname = 'renamed'\nenabled = false\n");
+    app.until("skills/changed", json!({})).await;
+    assert_like(&list(&app).await["skills"], json!([{"name": "renamed", "enabled": false}]));
+}

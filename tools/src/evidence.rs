@@ -58,6 +58,10 @@ impl Evidence {
         self.seen.len()
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.seen.iter().map(|(path, _)| &**path)
+    }
+
     pub fn holds(&self) -> bool {
         !self.is_shaky
             && self.seen.iter().all(|(path, seen)| match (Status::at(path), seen) {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use rookery_protocol::RateLimitSnapshot;
 use rookery_providers::Allowance;
 use tokio::{
-    sync::{Notify, oneshot},
+    sync::{Notify, OwnedSemaphorePermit, oneshot},
     time::{Instant, timeout_at},
 };
 
@@ -65,6 +65,7 @@ pub struct Ticket {
     sent: Instant,
     model: Arc<str>,
     stage: Stage,
+    pub socket: Option<OwnedSemaphorePermit>,
 }
 
 #[derive(PartialEq)]
@@ -138,7 +139,7 @@ impl Gate {
 
     fn ticket(self: &Arc<Self>, sent: Instant, model: Arc<str>) -> Ticket {
         self.streaming.fetch_add(1, Ordering::Relaxed);
-        Ticket { gate: self.clone(), sent, model, stage: Stage::Sent }
+        Ticket { gate: self.clone(), sent, model, stage: Stage::Sent, socket: None }
     }
 
     /// If the provider's limit holds calls back, for how long it will at least.

@@ -22,6 +22,8 @@ use rookery_providers::Failure;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 const MAX_RUNNING_TURNS: usize = 16_384;
+/// Descriptors that model calls leave to the store, the clients and the tools, or half of them if that is fewer.
+const SPARE_DESCRIPTORS: u64 = 1024;
 const MAX_IDLE_GATES: usize = 256;
 const FIRST_BACKOFF: Duration = Duration::from_millis(250);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
@@ -31,13 +33,17 @@ type GateKey = (u64, Option<u64>);
 
 pub struct Scheduler {
     turns: Arc<Semaphore>,
+    sockets: Arc<Semaphore>,
     gates: Mutex<HashMap<GateKey, Arc<Gate>>>,
     hasher: RandomState,
 }
 
 impl Default for Scheduler {
     fn default() -> Self {
-        Self { turns: Arc::new(Semaphore::new(MAX_RUNNING_TURNS)), gates: Mutex::default(), hasher: RandomState::new() }
+        let descriptors = rookery_os::inherited::file_limit().unwrap_or(u64::MAX);
+        let sockets = (descriptors - SPARE_DESCRIPTORS.min(descriptors / 2)).min(Semaphore::MAX_PERMITS as u64);
+        let [turns, sockets] = [MAX_RUNNING_TURNS, sockets as usize].map(|permits| Arc::new(Semaphore::new(permits)));
+        Self { turns, sockets, gates: Mutex::default(), hasher: RandomState::new() }
     }
 }
 
@@ -45,6 +51,11 @@ impl Scheduler {
     pub fn admit_turn(&self) -> Result<OwnedSemaphorePermit, rpc::Error> {
         let full = |_| rpc::Error::overloaded(format!("{MAX_RUNNING_TURNS} turns are running: try again later"));
         self.turns.clone().try_acquire_owned().map_err(full)
+    }
+
+    /// Each model call holds a descriptor. Where the system allows few, calls wait here rather than fail.
+    pub async fn admit_socket(&self) -> Option<OwnedSemaphorePermit> {
+        self.sockets.clone().acquire_owned().await.ok()
     }
 
     /// Many limits are for one model. While one keeps being refused, another gets a gate of its own.

@@ -259,6 +259,7 @@ impl Thread {
         self.me.loaded.end_run();
         self.me.loaded.feed.lock().rest();
         self.backlog.shrink_to_fit();
+        self.me.services.note_ebb();
     }
 
     fn can_unload(&self) -> bool {
@@ -274,6 +275,7 @@ impl Thread {
         self.me.services.mcp.release(self.me.loaded.id());
         self.me.services.transcripts.forget(self.me.loaded.id());
         self.me.actor.stop(None);
+        self.me.services.note_ebb();
     }
 
     fn turn_field(&self) -> Option<impl tracing::Value + use<>> {

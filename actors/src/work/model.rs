@@ -79,6 +79,20 @@ impl ModelCall {
         if !self.after.is_zero() {
             sleep(self.after).await;
         }
+        let mut waiting = pin!(parent.services.scheduler.admit_socket());
+        let socket = match timeout(SILENT_WAIT, &mut waiting).await {
+            Ok(socket) => socket,
+            Err(_) => {
+                self.warn_of_wait(parent, "the system's limit on open files to allow a call to", Duration::ZERO);
+                waiting.await
+            }
+        };
+        let mut ticket = self.pass_gate(parent).await;
+        ticket.socket = socket;
+        ticket
+    }
+
+    async fn pass_gate(&self, parent: &Parent) -> Ticket {
         let gate = parent.services.scheduler.gate(&self.endpoint, &self.settings.model);
         let mut place = match gate.enter(self.line, &self.settings.model) {
             Ok(ticket) => return ticket,

@@ -10,7 +10,7 @@ use std::{
 use parking_lot::Mutex;
 use rookery_actors::{Outbox, Peer, Questions, Reply};
 use rookery_config::{Config, ConfigError, Source};
-use rookery_domain::ThreadId;
+use rookery_domain::{Recent, ThreadId};
 use rookery_protocol::{
     attach::{Hello, Role},
     rpc::{self, Malformed, Message, RequestId},
@@ -50,6 +50,7 @@ pub struct Session {
     config: Source,
     /// The `config` that this connection gave for each thread. It may hold keys, so it is not in the thread's log.
     thread_configs: Mutex<HashMap<ThreadId, ConfigMap>>,
+    recent_configs: Recent<ConfigMap>,
     is_closed: tokio::sync::watch::Sender<bool>,
     in_flight: Arc<Semaphore>,
     readers: Arc<Semaphore>,
@@ -84,6 +85,7 @@ impl Session {
             watches_board: false.into(),
             cwd: hello.cwd,
             thread_configs: Mutex::default(),
+            recent_configs: Recent::new(),
             is_closed: <_>::default(),
             in_flight: Arc::new(Semaphore::new(MAX_REQUESTS_IN_FLIGHT)),
             readers: Arc::new(Semaphore::new(MAX_READERS)),
@@ -183,7 +185,7 @@ impl Session {
 
     pub fn set_thread_config(&self, thread: ThreadId, map: Option<ConfigMap>) {
         if let Some(map) = map {
-            self.thread_configs.lock().insert(thread, map);
+            self.thread_configs.lock().insert(thread, self.recent_configs.share(map));
         }
     }
 }

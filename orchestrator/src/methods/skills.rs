@@ -1,9 +1,9 @@
 //! `skills/*`.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
     path::{Path, PathBuf},
-    sync::{Arc, Weak},
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,10 +14,10 @@ use rookery_protocol::{
     SkillsListParams, SkillsListResponse, rpc,
 };
 use rookery_tools::{
-    files::resolved,
+    files::{Lookout, resolved},
     guidance::{self, Place, Survey},
 };
-use tokio::{runtime::Handle, task::spawn_blocking, time::sleep};
+use tokio::{runtime::Handle, sync::Notify, task::spawn_blocking, time::sleep};
 
 use super::{Call, Handled, config, fs::absolute, short};
 use crate::connection::Session;
@@ -25,19 +25,24 @@ use crate::connection::Session;
 const MAX_CWDS: usize = 256;
 const MAX_EXTRA_ROOTS: usize = 64;
 const MAX_FOLLOWED: usize = 32;
-/// Skill folders are often links, or not there yet. Looking again finds what no watch would, for a few `stat` calls.
-const LOOK_EVERY: Duration = Duration::from_secs(1);
+/// Changes come in bursts. An app that leaves as soon as it has its list never pays for watches.
+const GATHERING: Duration = Duration::from_secs(1);
+/// No watch sees a change on another machine's disk, or to a link further up a path.
+const LOOK_ANYWAY: Duration = Duration::from_secs(60);
 
-/// The cwds that a connection listed last, each with what it was told.
 #[derive(Default)]
-pub struct ListedSkills(Mutex<VecDeque<(PathBuf, Arc<Survey>)>>);
+pub struct ListedSkills {
+    /// The cwds that a connection listed last, each with what it was told.
+    told: Mutex<VecDeque<(PathBuf, Arc<Survey>)>>,
+    asked: Notify,
+}
 
 pub(super) async fn list(call: Call, SkillsListParams { cwds }: SkillsListParams) -> Handled {
     let cwds = cwds.filter(|cwds| !cwds.is_empty()).unwrap_or_else(|| vec![PathBuf::new()]);
     if cwds.len() > MAX_CWDS {
         return Err(rpc::Error::invalid(format!("`cwds` may have {MAX_CWDS} paths at most")));
     }
-    let (follower, runtime) = (Arc::downgrade(&call.session), Handle::current());
+    let (follower, runtime) = (call.session.clone(), Handle::current());
     config::answer(call, move |session| {
         let entry = |cwd: &PathBuf| {
             let cwd = session.resolve(cwd);
@@ -45,6 +50,7 @@ pub(super) async fn list(call: Call, SkillsListParams { cwds }: SkillsListParams
             if session.listed_skills.note(&cwd, &survey) {
                 runtime.spawn(follow(follower.clone()));
             }
+            session.listed_skills.asked.notify_one();
             Ok(SkillsListEntry {
                 cwd,
                 skills: survey.skills.list().cloned().collect(),
@@ -84,37 +90,57 @@ pub(super) async fn set_extra_roots(
     }
     let roots = extra_roots.iter().map(|root| absolute(root)).collect::<Result<_, _>>()?;
     call.session.source().set_extra_skill_roots(roots);
+    call.session.listed_skills.asked.notify_one();
     call.answer(&Empty {})?;
     call.peer.notify(&Notification::SkillsChanged(Empty {}));
     Ok(())
 }
 
 /// Runs from a connection's first list until it closes.
-async fn follow(session: Weak<Session>) {
+async fn follow(session: Arc<Session>) {
+    let (mut lookout, mut is_covered) = (Lookout::default(), false);
     loop {
-        sleep(LOOK_EVERY).await;
-        let Some(session) = session.upgrade() else { return };
-        let look = move || {
-            let mut has_changed = false;
-            let listed = session.listed_skills.0.lock().clone();
-            for (cwd, told) in listed {
-                if let Some(now) = survey(&session, &cwd).ok().filter(|now| now.skills != told.skills) {
-                    session.listed_skills.note(&cwd, &now);
-                    has_changed = true;
-                }
+        let is_due = async {
+            tokio::select! {
+                () = lookout.changed() => {}
+                () = session.listed_skills.asked.notified() => {}
+                () = sleep(if is_covered { LOOK_ANYWAY } else { Duration::ZERO }) => {}
             }
-            if let Some(peer) = session.peer.get().filter(|_| has_changed) {
-                peer.notify(&Notification::SkillsChanged(Empty {}));
-            }
+            sleep(GATHERING).await;
         };
-        let _ = spawn_blocking(look).await;
+        tokio::select! {
+            () = is_due => {}
+            () = session.closed() => break,
+        }
+        let session = session.clone();
+        let Ok(looked) = spawn_blocking(move || (look(&session, &mut lookout), lookout)).await else { return };
+        (is_covered, lookout) = looked;
     }
+    spawn_blocking(|| drop(lookout));
+}
+
+/// Tells the client of any change. Returns whether the lookout will see the next one.
+fn look(session: &Session, lookout: &mut Lookout) -> bool {
+    let (mut has_changed, mut grounds) = (false, BTreeSet::new());
+    let listed = session.listed_skills.told.lock().clone();
+    for (cwd, told) in listed {
+        let now = survey(session, &cwd).unwrap_or_else(|_| told.clone());
+        grounds.extend(now.grounds().map(Path::to_owned).chain(session.source().files_for(&cwd)));
+        if now.skills != told.skills {
+            session.listed_skills.note(&cwd, &now);
+            has_changed = true;
+        }
+    }
+    if let Some(peer) = session.peer.get().filter(|_| has_changed) {
+        peer.notify(&Notification::SkillsChanged(Empty {}));
+    }
+    lookout.aim(&session.host.agents.tools().watcher, grounds)
 }
 
 impl ListedSkills {
     /// Returns true for the first one.
     fn note(&self, cwd: &Path, survey: &Arc<Survey>) -> bool {
-        let mut listed = self.0.lock();
+        let mut listed = self.told.lock();
         let is_first = listed.is_empty();
         listed.retain(|(other, _)| other != cwd);
         listed.push_front((cwd.to_owned(), survey.clone()));

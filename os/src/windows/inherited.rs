@@ -17,6 +17,10 @@ pub fn is_restricted() -> bool {
 
 pub fn allow_many_files() {}
 
+pub fn file_limit() -> Option<u64> {
+    None
+}
+
 /// Windows ignores the case of names, and writes `Path` and `USERPROFILE` where the rest of us read `PATH` and `HOME`.
 pub fn variables(given: impl Iterator<Item = (OsString, OsString)>) -> Vec<(OsString, OsString)> {
     let mut variables: Vec<_> = given.map(|(name, value)| (name.to_ascii_uppercase(), value)).collect();

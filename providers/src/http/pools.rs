@@ -28,10 +28,10 @@ struct Pool {
     network: Network,
     /// Whether it is for `https` URLs. The other kind has its own proxy, and rarely needs certificates.
     secure: bool,
-    client: OnceCell<Client>,
+    dialer: OnceCell<Dialer>,
+    connections: Mutex<Option<legacy::Client<Dialer, Upload>>>,
 }
 
-#[derive(Clone)]
 pub struct Client {
     connections: legacy::Client<Dialer, Upload>,
     dialer: Dialer,
@@ -49,14 +49,26 @@ impl Client {
 impl Pools {
     pub async fn client(&self, network: &Network, url: &Url) -> Result<Client, Failure> {
         let pool = self.pool(network, url.scheme() == "https");
-        pool.client.get_or_try_init(|| pool.build()).await.cloned()
+        let dialer = pool.dialer.get_or_try_init(|| pool.dialer()).await?.clone();
+        let connections = pool.connections.lock().get_or_insert_with(|| connections(&dialer)).clone();
+        Ok(Client { connections, dialer })
+    }
+
+    /// Idle ones close now, and the others once their responses end.
+    pub fn close_connections(&self) {
+        self.0.lock().iter().for_each(|pool| drop(pool.connections.lock().take()));
     }
 
     fn pool(&self, network: &Network, secure: bool) -> Arc<Pool> {
         let mut pools = self.0.lock();
         let pool = match pools.iter().position(|pool| pool.secure == secure && pool.network == *network) {
             Some(at) => pools.remove(at),
-            None => Arc::new(Pool { network: network.clone(), secure, client: OnceCell::new() }),
+            None => Arc::new(Pool {
+                network: network.clone(),
+                secure,
+                dialer: OnceCell::new(),
+                connections: Mutex::default(),
+            }),
         };
         pools.truncate(MAX_POOLS - 1);
         pools.insert(0, pool.clone());
@@ -65,7 +77,7 @@ impl Pools {
 }
 
 impl Pool {
-    async fn build(&self) -> Result<Client, Failure> {
+    async fn dialer(&self) -> Result<Dialer, Failure> {
         let proxy = proxy(&self.network, self.secure)?;
         let needs_roots = self.secure || proxy.as_ref().is_some_and(|proxy| proxy.scheme() == "https");
         let roots = if needs_roots { tls::roots(&self.network).await? } else { rustls::RootCertStore::empty() };
@@ -74,14 +86,16 @@ impl Pool {
             .no_proxy
             .clone()
             .unwrap_or_default());
-        let dialer = Dialer::new(tls::config(roots)?, proxies.build_strict().map_err(|_| invalid_proxy())?);
-        let connections = legacy::Client::builder(TokioExecutor::new())
-            .pool_timer(TokioTimer::new())
-            .pool_idle_timeout(IDLE_CONNECTION_LIFE)
-            .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_HOST)
-            .build(dialer.clone());
-        Ok(Client { connections, dialer })
+        Ok(Dialer::new(tls::config(roots)?, proxies.build_strict().map_err(|_| invalid_proxy())?))
     }
+}
+
+fn connections(dialer: &Dialer) -> legacy::Client<Dialer, Upload> {
+    legacy::Client::builder(TokioExecutor::new())
+        .pool_timer(TokioTimer::new())
+        .pool_idle_timeout(IDLE_CONNECTION_LIFE)
+        .pool_max_idle_per_host(MAX_IDLE_CONNECTIONS_PER_HOST)
+        .build(dialer.clone())
 }
 
 fn proxy(network: &Network, secure: bool) -> Result<Option<Url>, Failure> {

@@ -1,6 +1,7 @@
 //! An app's own reads and writes. They have the user's rights, and no agent can ask for them. Everything here blocks.
 
 mod copy;
+mod lookout;
 mod replace;
 mod unique;
 mod watch;
@@ -14,6 +15,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 pub use copy::copy;
+pub use lookout::Lookout;
 use rookery_os::folder::open_without_blocking;
 use rookery_protocol::{FsDirectoryEntry, FsGetMetadataResponse};
 pub use unique::create_unique_folder;

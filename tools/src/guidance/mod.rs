@@ -46,6 +46,13 @@ pub struct Survey {
     evidence: Evidence,
 }
 
+impl Survey {
+    /// It holds for as long as none of these changes, comes or goes.
+    pub fn grounds(&self) -> impl Iterator<Item = &Path> {
+        self.evidence.paths()
+    }
+}
+
 impl Guides {
     pub(crate) fn new(secrets: Vec<PathBuf>) -> Self {
         Self { secrets, surveys: Mutex::new(LruCache::new(REMEMBERED)) }

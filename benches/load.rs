@@ -171,13 +171,14 @@ impl Options {
     }
 
     fn message(&self, agent: usize, position: usize) -> String {
-        heading(agent, position) + &prose(self.message_bytes(), (agent * self.messages() + position) as u64)
+        heading(agent, position) + &prose(self.message_bytes(), (agent * self.messages() + position) as u64) + "."
     }
 
     /// The model's part. It refuses a request that lacks any message of its agent's history, or has another's.
     fn answer(&self, request: &Value) -> Option<Step> {
-        let parts = request["input"].as_array()?.iter().filter_map(|item| item["content"].as_array()).flatten();
-        let said: Vec<_> = parts.filter_map(|part| read_heading(part["text"].as_str()?)).collect();
+        let contents = request["input"].as_array()?.iter().map(|item| &item["content"]);
+        let texts = contents.filter_map(|content| content.as_str().or(content[0]["text"].as_str()));
+        let said: Vec<_> = texts.filter_map(read_heading).collect();
         let &(agent, position, _) = said.last()?;
         let is_whole = |earlier| said.get(earlier) == Some(&(agent, earlier, self.message_bytes()));
         (0..position).all(is_whole).then(|| match position < self.messages() {
@@ -191,9 +192,9 @@ fn heading(agent: usize, position: usize) -> String {
     format!("Agent {agent}, message {position}:")
 }
 
-/// The agent, the position, and how many bytes follow.
+/// The agent, the position, and how many bytes of prose follow.
 fn read_heading(text: &str) -> Option<(usize, usize, usize)> {
     let (agent, rest) = text.strip_prefix("Agent ")?.split_once(", message ")?;
     let (position, rest) = rest.split_once(':')?;
-    Some((agent.parse().ok()?, position.parse().ok()?, rest.len()))
+    Some((agent.parse().ok()?, position.parse().ok()?, rest.trim_end_matches('.').len()))
 }

@@ -54,7 +54,11 @@ async fn main() -> Outcome {
         return Ok(());
     }
     let model = ScriptedModel::start().await?;
-    Site::new(&options.server, &model, &round::mcp_server()).await?.run(async |site| soak(&options, site).await).await
+    let logs = tempfile::tempdir()?;
+    Site::new(&options.server, &model, &round::mcp_server(logs.path()))
+        .await?
+        .run(async |site| soak(&options, site).await)
+        .await
 }
 
 async fn soak(options: &Options, site: &Site) -> Outcome {

@@ -1,6 +1,6 @@
 //! One round of the soak. Two apps stay connected throughout, and others come and go.
 
-use std::{fs, mem, time::Duration};
+use std::{fs, mem, path::Path, time::Duration};
 
 use rookery_scripted::{Step, script};
 use serde_json::json;
@@ -21,10 +21,10 @@ pub struct Rounds<'a> {
     long_thread: String,
 }
 
-/// Its table in `config.toml`.
-pub fn mcp_server() -> String {
+/// Its table in `config.toml`. It keeps a log in `cwd`.
+pub fn mcp_server(cwd: &Path) -> String {
     let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/rookery/mcp/server.py");
-    format!("[mcp_servers.tools]\ncommand = 'python3'\nargs = [{script:?}]\ncwd = '..'\n")
+    format!("[mcp_servers.tools]\ncommand = 'python3'\nargs = [{script:?}]\ncwd = {cwd:?}\n")
 }
 
 impl<'a> Rounds<'a> {

@@ -136,6 +136,8 @@ impl Agents {
             metadata: summary.metadata,
             ..Summary::new(id, origin.clone(), views::checked(settings)?, now())
         };
+        // This fork's opening overrides all of its parent's. Leaving that out keeps forks of unused forks shallow.
+        let last = if state.opened == (last, Opening::Forked) { last.previous() } else { last };
         let facts = self.services.facts(None);
         let decision = machine::branch(state, history.last(), Opening::Forked, summary, prompts, &facts);
         let inheriting = Input::Agenda(AgendaInput::Inherit { goal, queue: Vec::new() });

@@ -37,7 +37,7 @@ impl Agents {
     async fn remove_spent(&self) -> Result<u64, rpc::Error> {
         let (services, store) = (&self.services, self.store().clone());
         let read = move || {
-            let all = store.all_of(Source::Comparison, |_| true)?;
+            let all = store.all_of(Source::Comparison)?;
             Ok(all.iter().filter_map(|summary| comparison::read(&store, summary.id).ok()).collect::<Vec<_>>())
         };
         let mut ended = self.read(read).await?;

@@ -55,14 +55,11 @@ impl Services {
         }
         let services = self.clone();
         let read = move || {
-            let agents = if may_have_agents { services.store.all_of(Source::SubAgent, |_| true)? } else { Vec::new() };
             let mut meters = HashMap::new();
             while let Some(member) = members.pop() {
                 match services.log(member).history().and_then(|history| history.state_at(history.last())) {
-                    Ok(state) if meters.insert(member, state.meter).is_none() => {
-                        let children =
-                            agents.iter().filter(|it| it.origin.spawned_by.is_some_and(|it| it.thread == member));
-                        members.extend(children.map(|child| child.id));
+                    Ok(state) if meters.insert(member, state.meter).is_none() && may_have_agents => {
+                        members.extend(services.store.wards_of(member, Source::SubAgent)?);
                     }
                     Err(error @ Error::Unavailable(_)) => return Err(error),
                     _ => {}

@@ -129,9 +129,7 @@ impl Services {
         command: fn() -> Command,
     ) -> Result<(), rpc::Error> {
         let store = self.store.clone();
-        let read =
-            move || store.all_of(Source::SubAgent, |it| it.origin.spawned_by.is_some_and(|it| it.thread == thread));
-        agents.extend(self.read(read).await?.iter().map(|agent| agent.id));
+        agents.extend(self.read(move || store.wards_of(thread, Source::SubAgent)).await?);
         agents.sort();
         agents.dedup();
         for agent in agents {
@@ -142,17 +140,13 @@ impl Services {
         Ok(())
     }
 
-    /// Without an actor, only the lists know the thread's sub-agents and comparisons.
+    /// Without an actor, only the indexes know the thread's sub-agents and comparisons.
     async fn delete_with_family(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {
         let (log, store, thread) = (loaded.log.clone(), self.store.clone(), loaded.id());
-        let read = move || {
-            log.exists()?
-                .then(|| store.all_of(Source::Comparison, |it| it.origin.forked_from == Some(thread)))
-                .transpose()
-        };
-        // Damage in the lists must not keep a thread from being deleted.
+        let read = move || log.exists()?.then(|| store.wards_of(thread, Source::Comparison)).transpose();
+        // Damage in them must not keep a thread from being deleted.
         if let Ok(Some(comparisons)) = self.read(read).await {
-            for id in comparisons.iter().map(|summary| id_of(summary.id)) {
+            for id in comparisons.into_iter().map(id_of) {
                 self.submit_to_comparison(id, ComparisonCommand::Cancel, Reply::internal().0);
             }
             let _ = self.pass_on(thread, Vec::new(), || Command::Delete).await;

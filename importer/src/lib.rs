@@ -13,6 +13,7 @@ mod rights;
 mod rollout;
 mod scribe;
 mod shelf;
+mod shelves;
 mod turns;
 
 use std::{io, path::PathBuf};
@@ -21,6 +22,7 @@ pub use ledger::Ledger;
 pub use merge::Importer;
 use rookery_domain::ThreadId;
 pub use shelf::Shelf;
+pub use shelves::Shelves;
 
 /// Why a thread was not imported.
 #[derive(Debug, thiserror::Error)]

@@ -10,7 +10,7 @@ use rookery_domain::ThreadId;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use crate::lines::Lines;
+use crate::{lines::Lines, shelves::Stamps};
 
 const UUID_CHARS: usize = 36;
 const MAX_NAME_CHARS: usize = 256;
@@ -23,6 +23,7 @@ pub struct Shelf {
     files: HashMap<ThreadId, Stored>,
     newest_files: BTreeMap<ThreadId, ThreadId>,
     names: HashMap<ThreadId, String>,
+    pub(crate) stamps: Stamps,
 }
 
 #[derive(Clone)]
@@ -33,16 +34,20 @@ pub(crate) struct Stored {
 
 impl Shelf {
     /// Opens no thread's file.
-    pub fn survey(home: &Path) -> Self {
-        let (files, newest_files, problems, names) = <_>::default();
-        let mut shelf = Self { home: home.to_owned(), files, newest_files, problems, names };
+    pub(crate) fn survey(home: &Path) -> Self {
+        let (files, newest_files, problems, names, stamps) = <_>::default();
+        let mut shelf = Self { home: home.to_owned(), files, newest_files, problems, names, stamps };
         for (folder, archived) in [("sessions", false), ("archived_sessions", true)] {
+            shelf.stamps.take(&home.join(folder));
             let folder = Some(home.join(folder)).filter(|folder| folder.exists());
             for entry in folder.into_iter().flat_map(|it| WalkDir::new(it).follow_links(true).sort_by_file_name()) {
                 match entry {
                     Ok(entry) if entry.file_type().is_file() => shelf.add(Stored { path: entry.into_path(), archived }),
-                    Ok(_) => {}
-                    Err(cause) => shelf.problems.push(cause.to_string()),
+                    Ok(entry) => shelf.stamps.take(entry.path()),
+                    Err(cause) => {
+                        shelf.stamps.are_reliable = false;
+                        shelf.problems.push(cause.to_string());
+                    }
                 }
             }
         }
@@ -91,6 +96,7 @@ impl Shelf {
             thread_name: String,
         }
         let path = self.home.join("session_index.jsonl");
+        self.stamps.take(&path);
         if !path.is_file() {
             return;
         }

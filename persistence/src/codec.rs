@@ -21,6 +21,7 @@ const MIN_COMPRESSED_BYTES: usize = 1024;
 const PLAIN: u8 = 0;
 const COMPRESSED: u8 = 1;
 pub const IN_FILE: u8 = 2;
+const REMOVED: u8 = 3;
 
 static COMPRESSORS: Spares<Compressor<'static>> = Spares(Mutex::new(Vec::new()));
 static DECOMPRESSORS: Spares<Decompressor<'static>> = Spares(Mutex::new(Vec::new()));
@@ -90,7 +91,16 @@ fn checksum(key: &[u8], tag: u8, body: &[u8]) -> [u8; 4] {
     hasher.finalize().to_be_bytes()
 }
 
-pub fn seal(key: &Key, tag: u8, body: &[u8]) -> Vec<u8> {
+/// Stands in the place of a key's value, to hide an older one.
+pub fn removal(key: &[u8]) -> Vec<u8> {
+    seal(key, REMOVED, &[])
+}
+
+pub fn is_removal(key: &[u8], value: &[u8]) -> bool {
+    matches!(value, [_, _, _, _, REMOVED]) && unseal(key, value).is_ok()
+}
+
+pub fn seal(key: impl AsRef<[u8]>, tag: u8, body: &[u8]) -> Vec<u8> {
     [&checksum(key.as_ref(), tag, body)[..], &[tag], body].concat()
 }
 

@@ -94,7 +94,7 @@ impl Append {
                 return Err(Error::Moved(owner));
             }
             let opened = Segment { owner: thread, first };
-            batch.put_segment(opened, base)?;
+            batch.put_segment(database, opened, base)?;
             if let Some(left) = segment.replace(opened) {
                 batch.mark_garbage(left);
             }
@@ -110,7 +110,7 @@ fn delete(database: &Database, thread: ThreadId) -> Result<Batch> {
     batch.replace_summary(database, thread, database.summary(thread).unwrap_or_default().as_ref(), None)?;
     batch.remove(Table::Heads.of(thread));
     let prefix = Table::Segments.of(thread);
-    for key in database.tree.scan_prefix(&prefix).keys() {
+    for key in database.keys_under(&prefix) {
         if let Some(first) = Fields::after(&prefix, &key?).seq() {
             batch.mark_garbage(Segment { owner: thread, first });
         }

@@ -1,50 +1,30 @@
-//! sled 0.34, and the guards that make it safe against kills and power cuts.
+//! The store's folder, and typed reads of what is in it.
 
 use std::{
-    collections::HashSet,
-    fs::{self, File},
-    io, mem,
+    fs, io, mem,
     path::{Path, PathBuf},
-    thread,
-    time::Duration,
 };
 
-use parking_lot::Mutex;
 use rookery_domain::{Record, Seq, Summary, ThreadId};
 use rookery_os::files;
 use serde::de::DeserializeOwned;
 
 use crate::{
-    Error, Result,
+    Direction, Error, Result,
     codec::{self, MAX_INLINE_BYTES},
     index,
     keys::{Fields, Head, Key, Link, Segment, Table, summary_part},
+    lineage::Footing,
     payloads::Payloads,
+    tree::{Bytes, Tree},
 };
 
 /// The version of the stored format.
 pub const FORMAT: u32 = 1;
 
-/// Fixed when a store is made. Larger segments waste less disk, but cost every start 30 ms and 14 MB.
-const SEGMENT_BYTES: usize = 512 << 10;
-const CACHE_BYTES: u64 = 8 << 20;
-/// sled cannot even be read after a failed write, so commits are refused while there is still this much room.
-/// Deleting stays possible.
-pub const RESERVED_BYTES: u64 = 16 << 20;
-const MAX_ATTEMPTS: usize = 64;
-
-/// sled's folder, and the two beside it while it is being rewritten.
-pub const SLED: &str = "sled";
-pub const SLED_COPY: &str = "sled.new";
-pub const SLED_REPLACED: &str = "sled.old";
-
 pub struct Database {
-    pub tree: sled::Db,
+    pub tree: Tree,
     pub payloads: Payloads,
-    /// Collected while a rewrite needs them.
-    pub changed_keys: Mutex<Option<HashSet<sled::IVec>>>,
-    /// Our own handle to sled's file, to sync it.
-    file: File,
 }
 
 impl Database {
@@ -62,48 +42,26 @@ impl Database {
     }
 
     fn open_current(folder: &Path) -> io::Result<Self> {
-        let (sled_folder, replaced) = (folder.join(SLED), folder.join(SLED_REPLACED));
-        if replaced.exists() {
-            if !sled_folder.exists() {
-                fs::rename(replaced, &sled_folder)?;
-            }
-            files::sync_folder(folder)?;
-        }
-        let file = files::open_to_sync(&sled_folder.join("db"))?;
-        wait_until_closed(&file)?;
-        // A killed host may have written records that it did not live to sync, and readers are about to see them.
-        file.sync_data()?;
-        // A kill during sled's start-up snapshot leaves this behind, and every later open would fail on it.
-        for entry in fs::read_dir(&sled_folder)? {
-            let path = entry?.path();
-            if path.extension().is_some_and(|extension| extension == "generating") {
-                fs::remove_file(path)?;
-            }
-        }
+        let tree = Tree::open(folder)?;
         // Some ways to copy a store leave out empty folders.
         let payloads = Payloads::of(folder);
         for needed in [&payloads.folder, &payloads.pending].into_iter().filter(|needed| !needed.exists()) {
             files::create_private_folder(needed)?;
             files::sync_folder(folder)?;
         }
-        Ok(Self { tree: open_sled(&sled_folder)?, payloads, changed_keys: Mutex::default(), file })
+        Ok(Self { tree, payloads })
     }
 
-    /// sled's `flush` only hands its pages to the disk, which may lose them.
-    pub fn sync(&self) -> Result<()> {
-        self.tree.flush()?;
-        Ok(self.file.sync_data()?)
+    pub fn raw(&self, key: impl AsRef<[u8]>) -> Result<Option<Bytes>> {
+        self.tree.get(key.as_ref())
     }
 
-    pub fn check_room(&self, bytes: u64) -> Result<()> {
-        if files::free_bytes(&self.file).is_ok_and(|free| free < RESERVED_BYTES + bytes) {
-            return Err(Error::Unavailable("the disk that holds it is full".into()));
-        }
-        Ok(())
+    pub fn keys_under(&self, prefix: &Key) -> impl Iterator<Item = Result<Bytes>> + use<> {
+        self.tree.scan(prefix.and_below(), Direction::Forward).keys()
     }
 
-    pub fn raw(&self, key: impl AsRef<[u8]>) -> Result<Option<sled::IVec>> {
-        past_other_damage(|| self.tree.get(&key))
+    pub fn last_key(&self, prefix: &Key) -> Result<Option<Bytes>> {
+        self.tree.scan(prefix.and_below(), Direction::Backward).first_key()
     }
 
     pub fn has(&self, key: impl AsRef<[u8]>) -> Result<bool> {
@@ -115,7 +73,7 @@ impl Database {
         self.value(thread, key)?.map(|value| decode(thread, key, &value, what)).transpose()
     }
 
-    fn value(&self, thread: ThreadId, key: &Key) -> Result<Option<sled::IVec>> {
+    fn value(&self, thread: ThreadId, key: &Key) -> Result<Option<Bytes>> {
         self.raw(key).map_err(|error| match error {
             page @ Error::DamagedPage => Error::damaged(thread, page),
             other => other,
@@ -127,12 +85,9 @@ impl Database {
     }
 
     pub fn made_by(&self, idempotency_key: &str) -> Result<Option<ThreadId>> {
-        let prefix = index::request_prefix(idempotency_key);
-        for key in self.tree.scan_prefix(&prefix).keys() {
+        for thread in self.threads_under(&index::request_prefix(idempotency_key))? {
             // The key of a thread that was deleted with a damaged summary is left behind.
-            if let Some(thread) = Fields::after(&prefix, &key?).thread()
-                && self.has_thread(thread)?
-            {
+            if self.has_thread(thread)? {
                 return Ok(Some(thread));
             }
         }
@@ -163,15 +118,21 @@ impl Database {
 
     /// What `segment` stands on.
     pub fn base(&self, segment: Segment) -> Result<Option<Link>> {
+        Ok(self.footing(segment)?.map(|footing| footing.base))
+    }
+
+    pub fn footing(&self, segment: Segment) -> Result<Option<Footing>> {
         let missing = || Error::damaged(segment.owner, format!("the segment at {} is missing", segment.first));
-        let base = self.get(segment.owner, &Table::Segments.at(segment), "a segment")?;
-        base.filter(|base| segment.can_stand_on(*base)).ok_or_else(missing)
+        let holds = |footing: &Option<Footing>| {
+            segment.can_stand_on(footing.map(|it| it.base)) && segment.can_stand_on(footing.map(|it| it.far))
+        };
+        self.get(segment.owner, &Table::Segments.at(segment), "a segment")?.filter(holds).ok_or_else(missing)
     }
 
     /// The last of the owner's segments that starts at or before `seq`.
     pub fn segment_of(&self, owner: ThreadId, seq: Seq) -> Result<Option<Segment>> {
         let segments = Table::Segments.of(owner);
-        let key = self.tree.range(segments.clone()..=segments.seq(seq)).keys().next_back().transpose()?;
+        let key = self.tree.scan(segments.clone()..=segments.seq(seq), Direction::Backward).first_key()?;
         Ok(key.and_then(|key| Fields::of(&key).segment()))
     }
 
@@ -183,8 +144,7 @@ impl Database {
 
     /// The seq that follows `prefix` in the last key that has it.
     pub fn last_seq(&self, prefix: &Key) -> Result<Option<Seq>> {
-        let last = self.tree.scan_prefix(prefix).keys().next_back().transpose()?;
-        Ok(last.and_then(|key| Fields::after(prefix, &key).seq()))
+        Ok(self.last_key(prefix)?.and_then(|key| Fields::after(prefix, &key).seq()))
     }
 
     pub fn has_record(&self, owner: ThreadId, seq: Seq) -> Result<bool> {
@@ -200,7 +160,7 @@ impl Database {
         wants: fn(&[u8]) -> bool,
     ) -> Result<Option<Record>> {
         let records = Table::Records.of(owner);
-        for entry in self.tree.range(records.clone().seq(first)..=records.clone().seq(last)) {
+        for entry in self.tree.scan(records.clone().seq(first)..=records.clone().seq(last), Direction::Forward) {
             let (key, value) = entry?;
             let Some(seq) = Fields::after(&records, &key).seq() else { continue };
             let json = self.payloads.json(owner, seq, &value);
@@ -219,46 +179,11 @@ impl Database {
     }
 }
 
-/// sled moves other pages as it works, and stops, even halfway through a batch, if one of them is damaged. It tries
-/// each of those only once, so an error that stays is about the operation's own page.
-pub fn past_other_damage<T>(operation: impl Fn() -> sled::Result<T>) -> Result<T> {
-    let mut outcomes = (0..MAX_ATTEMPTS).map(|_| operation().map_err(Error::from));
-    outcomes.find(|outcome| !matches!(outcome, Err(Error::DamagedPage))).unwrap_or(Err(Error::DamagedPage))
-}
-
 fn decode<T: DeserializeOwned>(thread: ThreadId, key: &Key, value: &[u8], what: &str) -> Result<T> {
     codec::decode(key.as_ref(), value).map_err(|cause| Error::damaged(thread, format!("{what}: {cause}")))
 }
 
-pub fn open_sled(folder: &Path) -> io::Result<sled::Db> {
-    // The background flusher stays on, because it also collects sled's garbage.
-    let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
-    Ok(config.flush_every_ms(Some(1000)).open()?)
-}
-
-/// Closes a new tree, and syncs all of its files.
-pub fn close_durably(tree: sled::Db, folder: &Path) -> io::Result<()> {
-    tree.flush()?;
-    drop(tree);
-    wait_until_closed(&File::open(folder.join("db"))?)?;
-    for entry in fs::read_dir(folder)? {
-        files::open_to_sync(&entry?.path())?.sync_all()?;
-    }
-    files::sync_folder(folder)
-}
-
-/// sled's threads may hold its file for a moment after the last handle is dropped.
-fn wait_until_closed(file: &File) -> io::Result<()> {
-    for _ in 0..5000 {
-        if file.try_lock().is_ok() {
-            return file.unlock();
-        }
-        thread::sleep(Duration::from_millis(1));
-    }
-    Err(io::Error::other("another process has it open"))
-}
-
-/// A store appears whole or not at all: sled cannot open one whose creation was cut off.
+/// A store appears whole or not at all.
 fn create(folder: &Path) -> io::Result<()> {
     let draft = PathBuf::from(folder).with_extension("new");
     if draft.exists() {
@@ -266,9 +191,7 @@ fn create(folder: &Path) -> io::Result<()> {
     }
     files::create_private_folder(&draft)?;
     codec::write_synced(&draft.join("format"), format!("{FORMAT}\n").as_bytes())?;
-    let sled_folder = draft.join(SLED);
-    close_durably(open_sled(&sled_folder)?, &sled_folder)?;
-    files::sync_folder(&draft)?;
+    Tree::create(&draft)?;
     fs::rename(&draft, folder)?;
     // The folders above may be as new as the store.
     for parent in folder.ancestors().skip(1).take(3) {

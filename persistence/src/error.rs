@@ -19,7 +19,7 @@ pub enum Error {
     Moved(ThreadId),
     #[error("thread {thread} is damaged: {what}")]
     Damaged { thread: ThreadId, what: String },
-    /// sled can neither repair nor drop such a page.
+    /// Such a page can be neither repaired nor dropped.
     #[error("a page of the store's file is damaged: export the store, and import it into a new home")]
     DamagedPage,
     #[error("another import, verification or gc is at work on the store: try again when it is done")]

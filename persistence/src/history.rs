@@ -8,6 +8,7 @@ use rookery_domain::{Event, Record, Seq, ThreadId, ThreadState, TurnId};
 use crate::{
     Direction, Error, Result, codec, index,
     keys::{Fields, Key, Link, Table},
+    lineage::Lineage,
     store::Shared,
 };
 
@@ -19,17 +20,8 @@ pub struct History {
 }
 
 enum Source {
-    /// `lineage` runs from the head backwards, and is read only as far as it is needed.
-    Stored {
-        shared: Arc<Shared>,
-        lineage: Mutex<Lineage>,
-    },
+    Stored { shared: Arc<Shared>, lineage: Mutex<Lineage> },
     Memory(Arc<Vec<Arc<Record>>>),
-}
-
-struct Lineage {
-    links: Vec<Link>,
-    complete: bool,
 }
 
 impl History {
@@ -39,7 +31,7 @@ impl History {
     }
 
     pub(crate) fn at(shared: Arc<Shared>, head: Link) -> Self {
-        let lineage = Mutex::new(Lineage { links: vec![head], complete: false });
+        let lineage = Mutex::new(Lineage::new(head));
         Self { thread: head.segment.owner, last: head.last, source: Source::Stored { shared, lineage } }
     }
 
@@ -185,7 +177,7 @@ impl History {
         prefix: &Key,
         is_it: impl Fn(&&Arc<Record>) -> bool,
     ) -> Result<Option<Arc<Record>>> {
-        for key in shared.database()?.tree.scan_prefix(prefix).keys() {
+        for key in shared.database()?.keys_under(prefix) {
             // The index still knows records that a revert or a fork has left out.
             if let Some(seq) = Fields::after(prefix, &key?).seq()
                 && let Some(record) = self.get(seq)?.filter(|record| is_it(&record))
@@ -201,7 +193,7 @@ impl History {
         for link in self.links_from(last) {
             let Link { segment, last } = link?;
             let key = |seq| Table::Snapshots.of(segment.owner).seq(seq);
-            for entry in shared.database()?.tree.range(key(segment.first)..=key(last)).rev() {
+            for entry in shared.database()?.tree.scan(key(segment.first)..=key(last), Direction::Backward) {
                 // A damaged snapshot only makes the replay longer.
                 let Ok((key, value)) = entry else { break };
                 if let Ok(state) = codec::decode(&key, &value) {
@@ -231,15 +223,9 @@ impl History {
     /// The last segment that starts at or before `seq`, and the one after that.
     fn neighbours(&self, seq: Seq) -> Result<(Option<Link>, Option<Link>)> {
         let Source::Stored { shared, lineage } = &self.source else { return Ok((None, None)) };
-        let Lineage { links, complete } = &mut *lineage.lock();
-        while !*complete && let Some(oldest) = links.last().filter(|oldest| oldest.segment.first > seq) {
-            match shared.database()?.base(oldest.segment).map_err(|error| self.blame(shared, error))? {
-                Some(base) => links.push(base),
-                None => *complete = true,
-            }
-        }
-        let at = links.partition_point(|link| link.segment.first > seq);
-        Ok((links.get(at).copied(), at.checked_sub(1).map(|later| links[later])))
+        lineage
+            .lock()
+            .neighbours(seq, |link| shared.database()?.footing(link.segment).map_err(|error| self.blame(shared, error)))
     }
 
     /// The record at `seq`, or else the next one in this direction.

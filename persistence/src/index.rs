@@ -2,21 +2,22 @@
 
 use rookery_domain::{Event, Record, Summary, ThreadId, ThreadState, TurnId};
 use serde::Serialize;
-use sled::IVec;
 
 use crate::{
     Result,
     codec::{self, MAX_INLINE_BYTES},
-    database::{Database, past_other_damage},
+    database::Database,
     keys::{Head, Key, Link, Segment, Table, summary_part},
-    list,
+    lineage::Footing,
+    list, lookup, payloads,
+    tree::Write,
 };
 
 /// Writes that sled applies together or not at all.
 #[derive(Default, Clone)]
 pub struct Batch {
     /// A later write to a key wins.
-    writes: Vec<(IVec, Option<IVec>)>,
+    writes: Vec<Write>,
     bytes: usize,
     makes_garbage: bool,
 }
@@ -45,43 +46,27 @@ impl Batch {
         self.bytes
     }
 
-    /// sled keeps the first part of a batch that meets a damaged page, so such a batch must not be begun.
     pub fn check_pages(&self, database: &Database) -> Result<()> {
-        self.writes.iter().try_for_each(|(key, _)| database.raw(key).map(drop))
+        self.writes.iter().try_for_each(|(key, _)| database.tree.check_page(key))
     }
 
-    /// Returns about how many bytes that was.
-    pub fn apply(self, database: &Database) -> Result<usize> {
+    pub fn apply(mut self, database: &Database) -> Result<()> {
         if self.is_empty() {
-            return Ok(0);
+            return Ok(());
         }
-        past_other_damage(|| database.tree.apply_batch(self.for_sled()))?;
-        if let Some(changed) = &mut *database.changed_keys.lock() {
-            changed.extend(self.writes.into_iter().map(|(key, _)| key));
-        }
-        Ok(self.bytes)
-    }
-
-    fn for_sled(&self) -> sled::Batch {
-        let mut batch = sled::Batch::default();
-        for (key, value) in &self.writes {
-            match value {
-                Some(value) => batch.insert(key, value),
-                None => batch.remove(key),
-            }
-        }
-        batch
+        self.writes.extend(payloads::recount(database, &self.writes));
+        database.tree.apply(&self.writes)
     }
 
     pub fn put_head(&mut self, head: Link) -> Result<()> {
         self.put(&Table::Heads.of(head.segment.owner), &Head(head.segment.first, head.last))
     }
 
-    pub fn put_segment(&mut self, segment: Segment, base: Option<Link>) -> Result<()> {
+    pub fn put_segment(&mut self, database: &Database, segment: Segment, base: Option<Link>) -> Result<()> {
         if let Some(base) = base {
             self.put_raw(&child_key(base, segment), &[]);
         }
-        self.put(&Table::Segments.at(segment), &base)
+        self.put(&Table::Segments.at(segment), &base.map(|base| Footing::on(base, database)))
     }
 
     pub fn mark_garbage(&mut self, segment: Segment) {
@@ -150,7 +135,7 @@ pub fn lookup_key(owner: ThreadId, record: &Record) -> Option<Key> {
 /// The keys by which a thread is found.
 pub fn summary_keys(summary: &Summary) -> Vec<Key> {
     let request = summary.origin.idempotency_key.as_deref().map(|key| request_prefix(key).thread(summary.id));
-    list::keys(summary).into_iter().chain(request).collect()
+    list::keys(summary).into_iter().chain(lookup::keys(summary)).chain(request).collect()
 }
 
 pub fn turn_prefix(owner: ThreadId, turn: TurnId) -> Key {

@@ -1,6 +1,8 @@
-//! The layout of sled's one tree. Numbers are big-endian, so keys sort as their fields do.
+//! The layout of the tree. Numbers are big-endian, so keys sort as their fields do.
 
-use rookery_domain::{Event, Opening, Record, Seq, ThreadId};
+use std::ops::Range;
+
+use rookery_domain::{Event, Opening, Record, Seq, Source, ThreadId};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -9,7 +11,7 @@ pub enum Table {
     // The log itself.
     /// owner, seq → a record
     Records = b'e',
-    /// owner, first seq → the [`Link`] that the segment stands on, if any
+    /// owner, first seq → what the segment stands on, if any
     Segments = b's',
     /// thread → its [`Head`]
     Heads = b'h',
@@ -27,6 +29,12 @@ pub enum Table {
     Messages = b'm',
     /// digest of an idempotency key, the thread that it made → nothing
     Requests = b'i',
+    /// parent, source, its sub-agent or comparison → nothing
+    Wards = b'w',
+    /// digest of a name, a thread that has it → nothing
+    Names = b'n',
+    /// nothing → the bytes of all payload files
+    PayloadBytes = b'p',
     /// segment, the last seq in use, the segment that stands there → nothing
     Children = b'c',
     /// segment → nothing, while it may hold records that no thread refers to
@@ -120,6 +128,23 @@ impl Key {
 
     pub fn segment(self, segment: Segment) -> Self {
         self.thread(segment.owner).seq(segment.first)
+    }
+
+    pub fn source(self, source: Source) -> Self {
+        self.bytes(match source {
+            Source::App => b"a",
+            Source::Exec => b"e",
+            Source::SubAgent => b"s",
+            Source::Comparison => b"c",
+        })
+    }
+
+    /// All keys that start with this one.
+    pub fn and_below(&self) -> Range<Self> {
+        let mut end = self.0.clone();
+        while end.pop_if(|byte| *byte == u8::MAX).is_some() {}
+        end.last_mut().into_iter().for_each(|byte| *byte += 1);
+        self.clone()..Self(end)
     }
 
     /// Stands for text of any length.

@@ -1,4 +1,4 @@
-//! The event log: sled for records and indexes, and plain files for large records.
+//! The event log: one ordered map for records and indexes, and plain files for large records.
 //!
 //! A thread is a head over a chain of segments. It appends to its own, and a fork or a revert opens a new one on top
 //! of any earlier record, so neither copies anything. This crate runs no agent.
@@ -10,8 +10,10 @@ mod error;
 mod history;
 mod index;
 mod keys;
+mod lineage;
 mod list;
 mod log;
+mod lookup;
 mod payloads;
 mod reclaim;
 pub mod search;
@@ -19,6 +21,7 @@ mod store;
 #[cfg(test)]
 mod tests;
 pub mod timeline;
+mod tree;
 mod upkeep;
 mod writer;
 

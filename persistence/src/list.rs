@@ -48,17 +48,25 @@ impl Store {
         for (&source, &cwd) in query.sources.iter().flat_map(|source| cwds.iter().map(move |cwd| (source, cwd))) {
             found.extend(self.list_range(&prefix(query.archived, source, query.order, cwd), query, &keep)?);
         }
-        found.sort_by_key(|summary| query.order.cursor(summary));
-        found.dedup_by_key(|summary| summary.id);
-        if query.direction == Direction::Backward {
-            found.reverse();
-        }
-        found.truncate(query.limit);
-        Ok(found)
+        Ok(query.first_of(found))
     }
 
-    /// All of this source that `keep` accepts, archived or not.
-    pub fn all_of(&self, source: Source, keep: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>> {
+    /// The same, of these threads only. It reads no others.
+    pub fn list_among(
+        &self,
+        threads: &[ThreadId],
+        query: &ListQuery,
+        keep: impl Fn(&Summary) -> bool,
+    ) -> Result<Vec<Summary>> {
+        let (database, mut found) = (self.shared.database()?, Vec::new());
+        for thread in threads {
+            found.extend(database.readable_summary(*thread)?.filter(|summary| query.finds(summary) && keep(summary)));
+        }
+        Ok(query.first_of(found))
+    }
+
+    /// All of this source, archived or not.
+    pub fn all_of(&self, source: Source) -> Result<Vec<Summary>> {
         let query = |archived| ListQuery {
             archived,
             sources: vec![source],
@@ -68,32 +76,50 @@ impl Store {
             start: None,
             limit: usize::MAX,
         };
-        Ok([self.list(&query(false), &keep)?, self.list(&query(true), &keep)?].concat())
+        Ok([self.list(&query(false), |_| true)?, self.list(&query(true), |_| true)?].concat())
     }
 
     fn list_range(&self, prefix: &Key, query: &ListQuery, keep: impl Fn(&Summary) -> bool) -> Result<Vec<Summary>> {
         let database = self.shared.database()?;
         let (low, high) = (prefix.clone(), prefix.clone().bytes(&[u8::MAX; 24]));
         let start = query.start.map(|start| start.append_to(prefix.clone()));
-        let keys: Box<dyn Iterator<Item = _>> = match query.direction {
-            Direction::Forward => Box::new(database.tree.range(start.unwrap_or(low)..=high).keys()),
-            Direction::Backward => Box::new(database.tree.range(low..=start.unwrap_or(high)).keys().rev()),
+        let range = match query.direction {
+            Direction::Forward => start.unwrap_or(low)..=high,
+            Direction::Backward => low..=start.unwrap_or(high),
         };
         let mut found = Vec::new();
-        for key in keys {
+        for key in database.tree.scan(range, query.direction).keys() {
             let key = key?;
             let mut fields = Fields::after(prefix, &key);
             let Some((_, thread)) = fields.number().zip(fields.thread()) else { continue };
-            match database.summary(thread) {
-                Ok(summary) => found.extend(summary.filter(&keep)),
-                Err(error @ Error::Damaged { .. }) => tracing::warn!(%error, "a thread is left out of a list"),
-                Err(error) => return Err(error),
-            }
+            found.extend(database.readable_summary(thread)?.filter(&keep));
             if found.len() >= query.limit {
                 break;
             }
         }
         Ok(found)
+    }
+}
+
+impl ListQuery {
+    fn finds(&self, summary: &Summary) -> bool {
+        let cursor = self.order.cursor(summary);
+        let is_reached = |start| if self.direction == Direction::Forward { cursor >= start } else { cursor <= start };
+        summary.is_listed()
+            && summary.archived == self.archived
+            && self.sources.contains(&summary.origin.source)
+            && self.cwds.as_ref().is_none_or(|cwds| cwds.contains(&summary.settings.cwd))
+            && self.start.is_none_or(is_reached)
+    }
+
+    fn first_of(&self, mut found: Vec<Summary>) -> Vec<Summary> {
+        found.sort_by_key(|summary| self.order.cursor(summary));
+        found.dedup_by_key(|summary| summary.id);
+        if self.direction == Direction::Backward {
+            found.reverse();
+        }
+        found.truncate(self.limit);
+        found
     }
 }
 
@@ -106,13 +132,7 @@ pub(crate) fn keys(summary: &Summary) -> Vec<Key> {
 }
 
 fn prefix(archived: bool, source: Source, order: Order, cwd: Option<&Path>) -> Key {
-    let source = match source {
-        Source::App => b'a',
-        Source::Exec => b'e',
-        Source::SubAgent => b's',
-        Source::Comparison => b'c',
-    };
-    let key = Table::Lists.key().bytes(&[archived.into(), source, order as u8, cwd.is_some().into()]);
+    let key = Table::Lists.key().bytes(&[archived.into()]).source(source).bytes(&[order as u8, cwd.is_some().into()]);
     cwd.map_or(key.clone(), |cwd| key.digest(cwd.as_os_str().as_encoded_bytes()))
 }
 

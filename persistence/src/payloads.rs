@@ -21,6 +21,7 @@ use crate::{
     database::Database,
     keys::{Key, Table},
     store::Shared,
+    tree::{Bytes, Write},
 };
 
 const QUICK_TO_COMPRESS_BYTES: usize = 3 * MAX_INLINE_BYTES;
@@ -65,13 +66,14 @@ impl Encoded {
         if value.len() <= MAX_INLINE_BYTES {
             return Ok(Self { key, value, _file: None });
         }
-        shared.database()?.check_room(value.len() as u64)?;
+        shared.database()?.tree.check_room(value.len() as u64)?;
         let name = Name { owner, seq, random: fastrand::u64(..) };
         let (payloads, file) = (Payloads::of(&shared.folder), PendingFile { shared: shared.clone(), name });
         File::create(payloads.marker(name))?;
         codec::write_synced(&payloads.path(name), &value)?;
         files::sync_folder(&payloads.folder)?;
-        Ok(Self { value: codec::seal(&key, IN_FILE, &name.random.to_be_bytes()), key, _file: Some(file) })
+        let reference = [name.random, value.len() as u64].map(u64::to_be_bytes);
+        Ok(Self { value: codec::seal(&key, IN_FILE, reference.as_flattened()), key, _file: Some(file) })
     }
 }
 
@@ -98,6 +100,36 @@ pub fn settle(database: &Database, name: Name) -> Result<()> {
     }
     let _ = fs::remove_file(database.payloads.marker(name));
     Ok(())
+}
+
+/// The bytes of the files that records name. They are counted as they come and go, since there may be millions.
+pub fn total_bytes(database: &Database) -> Result<u64> {
+    let key = Table::PayloadBytes.key();
+    Ok(database.raw(&key)?.and_then(|value| codec::decode(key.as_ref(), &value).ok()).unwrap_or_default())
+}
+
+/// The write that keeps [`total_bytes`] true after these. Damage only spoils the count.
+pub fn recount(database: &Database, writes: &[Write]) -> Option<Write> {
+    let (mut added, mut removed) = (0, 0);
+    for (key, value) in writes.iter().filter(|(key, _)| key.first() == Some(&(Table::Records as u8))) {
+        let bytes = |value: Option<&Bytes>| Some(reference_in(key, value?).ok()??[1]);
+        let new = bytes(value.as_ref());
+        if new.is_some() || value.is_none() {
+            added += new.unwrap_or_default();
+            removed += bytes(database.raw(key).unwrap_or_default().as_ref()).unwrap_or_default();
+        }
+    }
+    let total = ((added != removed).then(|| total_bytes(database))?.ok()? + added).saturating_sub(removed);
+    let key = Table::PayloadBytes.key();
+    let value = codec::encode(&key, &total).ok().filter(|_| total > 0);
+    Some((key.as_ref().into(), value.map(Bytes::from)))
+}
+
+/// The random part of the name of the file that holds a record, and its size.
+fn reference_in(key: &[u8], value: &[u8]) -> io::Result<Option<[u64; 2]>> {
+    let (IN_FILE, body) = codec::unseal(key, value)? else { return Ok(None) };
+    let ([random, bytes], []) = body.as_chunks() else { return Err(io::Error::other("it names no file")) };
+    Ok(Some([*random, *bytes].map(u64::from_be_bytes)))
 }
 
 pub fn names_in(folder: &Path) -> io::Result<impl Iterator<Item = Name> + use<>> {
@@ -140,10 +172,8 @@ impl Payloads {
 impl Name {
     /// The file that a record's value names.
     fn within(owner: ThreadId, seq: Seq, value: &[u8]) -> io::Result<Option<Self>> {
-        let (IN_FILE, body) = codec::unseal(Table::Records.of(owner).seq(seq).as_ref(), value)? else {
-            return Ok(None);
-        };
-        Ok(Some(Self { owner, seq, random: u64::from_be_bytes(body.try_into().map_err(io::Error::other)?) }))
+        let reference = reference_in(Table::Records.of(owner).seq(seq).as_ref(), value)?;
+        Ok(reference.map(|[random, _]| Self { owner, seq, random }))
     }
 
     fn parse(text: &str) -> Option<Self> {

@@ -3,7 +3,7 @@
 use rookery_domain::Seq;
 
 use crate::{
-    Error, Result,
+    Direction, Error, Result,
     database::Database,
     index::{Batch, child_key},
     keys::{Fields, Segment, Table},
@@ -13,7 +13,7 @@ const KEYS_PER_STEP: usize = 256;
 
 /// The next step's writes, or nothing when there is no garbage. Whatever made it garbage must be durable already.
 pub fn step(database: &Database) -> Result<Option<Batch>> {
-    let Some(marker) = database.tree.scan_prefix(Table::Garbage.key()).keys().next().transpose()? else {
+    let Some(marker) = database.keys_under(&Table::Garbage.key()).next().transpose()? else {
         return Ok(None);
     };
     let mut batch = Batch::default();
@@ -37,14 +37,13 @@ fn trim(database: &Database, segment: Segment, batch: &mut Batch) -> Result<bool
     }
     let in_use = database.last_seq(&Table::Children.at(segment))?;
     let segments = Table::Segments.of(owner);
-    let later =
-        database.tree.range(segments.clone().seq(first.next())..segments.clone().number(u64::MAX)).keys().next();
-    let end = later.transpose()?.and_then(|key| Fields::after(&segments, &key).seq()).unwrap_or(Seq(u64::MAX));
+    let later = database.tree.scan(segments.clone().seq(first.next())..segments.and_below().end, Direction::Forward);
+    let end = later.first_key()?.and_then(|key| Fields::after(&segments, &key).seq()).unwrap_or(Seq(u64::MAX));
 
     let records = Table::Records.of(owner);
-    let unused = database.tree.range(records.clone().seq(in_use.map_or(first, Seq::next))..records.clone().seq(end));
+    let unused = records.clone().seq(in_use.map_or(first, Seq::next))..records.clone().seq(end);
     let mut removed = 0;
-    for entry in unused.rev().take(KEYS_PER_STEP) {
+    for entry in database.tree.scan(unused, Direction::Backward).take(KEYS_PER_STEP) {
         let (key, value) = entry?;
         if let Some(seq) = Fields::after(&records, &key).seq() {
             database.payloads.remove(owner, seq, &value);
@@ -60,8 +59,8 @@ fn trim(database: &Database, segment: Segment, batch: &mut Batch) -> Result<bool
         return Ok(removed < KEYS_PER_STEP && in_use.is_some());
     }
 
-    if database.tree.scan_prefix(&segments).nth(1).is_none() {
-        let lookups = [Table::Turns, Table::Messages].map(|table| database.tree.scan_prefix(table.of(owner)).keys());
+    if database.keys_under(&segments).nth(1).is_none() {
+        let lookups = [Table::Turns, Table::Messages].map(|table| database.keys_under(&table.of(owner)));
         for key in lookups.into_iter().flatten().take(KEYS_PER_STEP) {
             batch.remove(key?);
             removed += 1;

@@ -20,9 +20,8 @@ use crate::{
     commit::{Append, Change, Place},
     database::Database,
     index::Batch,
-    payloads::{self, Encoded},
+    payloads::{self, Encoded, Payloads},
     search::Sketches,
-    upkeep::rewrite,
     writer::{Job, Order, Writer},
 };
 
@@ -76,7 +75,6 @@ impl Store {
     pub fn open(folder: &Path) -> Result<Self> {
         let database = Database::open(folder)?;
         payloads::settle_pending(&database)?;
-        rewrite::remove_leftovers(folder)?;
         let shared = Arc::new(Shared {
             folder: folder.to_owned(),
             database: RwLock::new(Some(database)),
@@ -124,10 +122,12 @@ impl Store {
         self.shared.database()?.made_by(key)
     }
 
-    /// Walks the store's folder, so it blocks.
+    /// Blocks.
     pub fn status(&self) -> StoreStatus {
+        let counted = self.shared.database().and_then(|database| payloads::total_bytes(&database));
         StoreStatus {
-            disk_bytes: disk_bytes(&self.shared.folder),
+            disk_bytes: disk_bytes(&self.shared.folder, &Payloads::of(&self.shared.folder).folder)
+                + counted.unwrap_or_default(),
             queued_commits: self.orders.len(),
             commits: self.shared.commits.load(Ordering::Relaxed),
             syncs: self.shared.syncs.load(Ordering::Relaxed),
@@ -174,12 +174,11 @@ impl Store {
             *slot.lock() = Some(task(database, batch)?);
             Ok(())
         }));
-        self.order(|done| Order::Commit(Job { change, done, _slot: None }))?;
+        self.shared.check()?;
+        let (done, outcome) = oneshot::channel();
+        self.orders.send(Order::Commit(Job { change, done, _slot: None })).map_err(|_| closed())?;
+        outcome.blocking_recv().map_err(|_| closed())??;
         result.lock().take().ok_or_else(closed)
-    }
-
-    pub(crate) fn replace_with(&self, copy: rewrite::Copy) -> Result<()> {
-        self.order(|done| Order::Replace(copy, done))
     }
 
     pub(crate) fn wake_writer(&self) {
@@ -187,13 +186,6 @@ impl Store {
         if self.orders.is_empty() {
             let _ = self.orders.try_send(Order::Wake);
         }
-    }
-
-    fn order<T>(&self, order: impl FnOnce(oneshot::Sender<Result<T>>) -> Order) -> Result<T> {
-        self.shared.check()?;
-        let (done, outcome) = oneshot::channel();
-        self.orders.send(order(done)).map_err(|_| closed())?;
-        outcome.blocking_recv().map_err(|_| closed())?
     }
 }
 
@@ -211,7 +203,7 @@ impl Shared {
             .map_err(|_| self.check().err().unwrap_or_else(closed))
     }
 
-    fn check(&self) -> Result<()> {
+    pub fn check(&self) -> Result<()> {
         match &*self.state.borrow() {
             WriterState::Failed(cause) => Err(Error::Unavailable(cause.clone())),
             WriterState::Synced | WriterState::Writing => Ok(()),
@@ -227,10 +219,11 @@ pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T>
     tokio::task::spawn_blocking(work).await.map_err(|cause| Error::Unavailable(cause.to_string()))?
 }
 
-pub(crate) fn disk_bytes(folder: &Path) -> u64 {
+fn disk_bytes(folder: &Path, except: &Path) -> u64 {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
+        .filter(|entry| entry.path() != except)
         .filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)))
-        .map(|(path, it)| if it.is_dir() { disk_bytes(&path) } else { rookery_os::files::allocated_bytes(&it) })
+        .map(|(path, it)| if it.is_dir() { disk_bytes(&path, except) } else { rookery_os::files::allocated_bytes(&it) })
         .sum()
 }

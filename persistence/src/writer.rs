@@ -2,8 +2,8 @@
 
 use std::{
     sync::{Arc, atomic::Ordering},
-    thread,
-    time::Duration,
+    thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use crossbeam_channel::{Receiver, RecvTimeoutError};
@@ -16,19 +16,16 @@ use crate::{
     database::Database,
     reclaim,
     store::{Shared, WriterState},
-    upkeep::rewrite,
 };
 
 const MAX_GROUP: usize = 256;
-/// Opening replays all that was written since the last open. Reopening while idle keeps the next start quick.
-const REOPEN_AFTER_BYTES: usize = 16 << 20;
-const IDLE: Duration = Duration::from_secs(5);
+/// How often the writer looks whether the tending of the tree has ended, and how long it rests after a failure.
+const TENDING_CHECK: Duration = Duration::from_millis(50);
+const TENDING_RETRY: Duration = Duration::from_secs(60);
 const RETRY: Duration = Duration::from_millis(500);
 
 pub enum Order {
     Commit(Job),
-    /// Puts a smaller copy of sled in its place.
-    Replace(rewrite::Copy, oneshot::Sender<Result<()>>),
     /// Reclaiming may go on.
     Wake,
     Close(oneshot::Sender<()>),
@@ -51,12 +48,14 @@ impl Job {
 pub struct Writer {
     shared: Arc<Shared>,
     orders: Receiver<Order>,
-    written_since_open: usize,
+    has_written: bool,
+    tending: Option<JoinHandle<Result<()>>>,
+    tending_failed: Option<Instant>,
 }
 
 impl Writer {
     pub fn spawn(shared: Arc<Shared>, orders: Receiver<Order>) -> std::io::Result<()> {
-        let writer = Self { shared, orders, written_since_open: 0 };
+        let writer = Self { shared, orders, has_written: false, tending: None, tending_failed: None };
         thread::Builder::new().name("log-writer".into()).spawn(move || writer.run()).map(drop)
     }
 
@@ -66,21 +65,21 @@ impl Writer {
             if self.shared.should_reclaim() {
                 self.reclaim();
             }
-            let reclaiming = self.shared.should_reclaim();
-            let first = match self.orders.recv_timeout(if reclaiming { Duration::ZERO } else { IDLE }) {
+            self.tend();
+            let patience = match (self.shared.should_reclaim(), &self.tending) {
+                (true, _) => Duration::ZERO,
+                (false, Some(_)) => TENDING_CHECK,
+                (false, None) => Duration::MAX,
+            };
+            let first = match self.orders.recv_timeout(patience) {
                 Ok(order) => order,
-                Err(RecvTimeoutError::Timeout) if reclaiming => continue,
-                Err(RecvTimeoutError::Timeout) => {
-                    self.rest();
-                    continue;
-                }
+                Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => break,
             };
             let mut jobs = Vec::new();
             for order in Vec::from_iter([first].into_iter().chain(self.orders.try_iter().take(MAX_GROUP))) {
                 match order {
                     Order::Commit(job) => jobs.push(job),
-                    Order::Replace(copy, done) => drop(done.send(self.replace(copy))),
                     Order::Wake => {}
                     Order::Close(done) => closed = Some(done),
                 }
@@ -125,28 +124,50 @@ impl Writer {
             outcomes.push(match job.change.prepare(&database) {
                 Ok((batch, creation)) => {
                     self.shared.may_have_garbage.fetch_or(batch.makes_garbage(), Ordering::SeqCst);
-                    self.written_since_open += batch.apply(&database)?;
+                    self.has_written |= !batch.is_empty();
+                    batch.apply(&database)?;
                     Ok(creation)
                 }
                 Err(error) => Err(error),
             });
         }
-        database.sync()?;
+        database.tree.sync()?;
         Ok(outcomes)
     }
 
     fn reclaim(&mut self) {
         let step = |database: &Database| reclaim::step(database)?.map(|batch| batch.apply(database)).transpose();
         let written = self.shared.database().and_then(|database| step(&database));
-        self.shared.may_have_garbage.store(matches!(written, Ok(Some(_))), Ordering::SeqCst);
+        self.shared.may_have_garbage.store(matches!(written, Ok(Some(()))), Ordering::SeqCst);
         match written {
-            Ok(written) => self.written_since_open += written.unwrap_or_default(),
+            Ok(written) => self.has_written |= written.is_some(),
             Err(error) => tracing::warn!(%error, "cannot reclaim space"),
         }
     }
 
+    /// Has the tree tended on another thread, whenever it needs that.
+    fn tend(&mut self) {
+        let ended = self.tending.take_if(|tending| tending.is_finished()).map(JoinHandle::join);
+        let panicked = |_| Err(Error::Unavailable("a thread panicked".into()));
+        if let Some(Err(error)) = ended.map(|ended| ended.unwrap_or_else(panicked)) {
+            tracing::error!(%error, "cannot move the store's older entries to its cold file");
+            // After a failed write the cold file cannot even be read until it is opened again.
+            self.reopen();
+            self.tending_failed = Some(Instant::now());
+            self.shared.state.send_replace(WriterState::Synced);
+        }
+        if self.tending.is_none()
+            && self.tending_failed.is_none_or(|failed| failed.elapsed() > TENDING_RETRY)
+            && self.shared.database().is_ok_and(|database| database.tree.needs_tending())
+        {
+            let shared = self.shared.clone();
+            let tend = move || shared.database().map_or(Ok(()), |database| database.tree.tend());
+            self.tending = thread::Builder::new().name("log-cooler".into()).spawn(tend).ok();
+        }
+    }
+
     fn room(&self) -> Result<()> {
-        self.shared.database()?.check_room(0)
+        self.shared.database()?.tree.check_room(0)
     }
 
     fn recover(&mut self, error: &Error) {
@@ -154,36 +175,19 @@ impl Writer {
         self.shared.state.send_replace(WriterState::Failed(error.to_string()));
         self.shared.database.write().take();
         thread::sleep(RETRY);
-        self.reopen(|| ());
-    }
-
-    fn rest(&mut self) {
-        if self.written_since_open > REOPEN_AFTER_BYTES && !self.shared.is_held() && self.room().is_ok() {
-            self.reopen(|| ());
-            self.shared.state.send_replace(WriterState::Synced);
-        }
-    }
-
-    fn replace(&mut self, copy: rewrite::Copy) -> Result<()> {
-        copy.catch_up(&*self.shared.database()?)?;
-        copy.close()?;
-        let folder = self.shared.folder.clone();
-        let swapped = self.reopen(|| rewrite::swap(&folder));
-        self.shared.state.send_replace(WriterState::Synced);
-        Ok(swapped?)
+        self.reopen();
     }
 
     /// Returns once the store is open again. Readers wait for the first attempt, and are refused between later ones.
-    fn reopen<T>(&mut self, while_closed: impl FnOnce() -> T) -> T {
-        self.written_since_open = 0;
+    fn reopen(&mut self) {
+        self.has_written = false;
         let mut slot = self.shared.database.write();
         slot.take();
-        let result = while_closed();
         loop {
             match Database::open(&self.shared.folder) {
                 Ok(database) => {
                     *slot = Some(database);
-                    return result;
+                    return;
                 }
                 Err(error) => self.shared.state.send_replace(WriterState::Failed(error.to_string())),
             };
@@ -195,7 +199,8 @@ impl Writer {
         while self.shared.should_reclaim() {
             self.reclaim();
         }
-        let worth_reopening = self.written_since_open > 0 && self.room().is_ok();
+        // Opening replays all that was written since the last open, so this keeps the next start quick.
+        let worth_reopening = self.has_written && self.room().is_ok();
         self.shared.database.write().take();
         if worth_reopening && let Err(error) = Database::open(&self.shared.folder) {
             tracing::warn!(%error, "cannot prepare the store for the next start");

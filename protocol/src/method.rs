@@ -48,6 +48,7 @@ requests! {
     "thread/resume": ThreadResumeParams[thread_id] => ThreadOpenResponse,
     "thread/fork": ThreadForkParams[thread_id] => ThreadOpenResponse,
     "thread/read": ThreadReadParams[thread_id] => ThreadResponse,
+    "thread/lookUp": ThreadLookUpParams => ThreadLookUpResponse,
     "thread/list": ThreadListParams => ThreadsPage,
     "board/list": BoardListParams => Page<BoardEntry>,
     "board/watch": BoardWatchParams => Empty,

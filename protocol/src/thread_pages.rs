@@ -131,3 +131,25 @@ pub struct ItemEntry {
     pub started_at_ms: Option<u64>,
     pub completed_at_ms: Option<u64>,
 }
+
+/// Finds threads as people name them, without listing all.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadLookUpParams {
+    /// A whole name.
+    pub name: Option<String>,
+    /// Places in the order of ids. No thread need have them.
+    #[serde(default)]
+    pub around: Vec<ThreadId>,
+    /// How many threads to give from each place, in each direction. By default 1.
+    pub count: Option<u32>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ThreadLookUpResponse {
+    /// Of the threads that have the name and are not archived, the one that was last used.
+    pub named: Option<Thread>,
+    /// In the order of their ids, archived or not.
+    pub neighbours: Vec<Thread>,
+}

@@ -161,6 +161,24 @@ async fn gc_shrinks_the_store_under_a_running_agent() {
     assert_like(&world.app().await.read(&thread).await["turns"], json!([{"status": "completed"}]));
 }
 
+#[tokio::test]
+async fn forks_of_unused_forks_stay_shallow_and_have_the_last_ones_settings() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let mut thread = thread_that_said(&mut app, "hello").await;
+    for model in ["one", "two", "three"] {
+        thread = app.ok("thread/fork", json!({"threadId": thread, "model": model})).await["thread"]["id"].take();
+    }
+    let last = fork(&app, &thread).await;
+    app.ok("thread/delete", json!({"threadId": thread})).await;
+    app.play_with(json!({"threadId": last, "input": text("again")})).await.answer();
+
+    assert_eq!(column(&world.user_messages(), "/0/text"), ["hello", "again"]);
+    assert_eq!(world.last_request()["model"], "three");
+    assert_eq!(store(&world, &["export", last.as_str().unwrap()]).await.matches(r#"{"segment":"#).count(), 2);
+    assert_has(store(&world, &["verify"]).await, "no damage");
+}
+
 /// The archive holds a store that the binary wrote, and what `thread/read` then gave. It must never change.
 #[tokio::test]
 async fn a_store_of_format_1_opens_whole() {

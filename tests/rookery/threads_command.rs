@@ -44,6 +44,29 @@ async fn threads_are_listed_with_ids_that_are_enough_to_name_them() {
 }
 
 #[tokio::test]
+async fn a_short_id_is_unique_also_among_the_threads_that_are_not_shown() {
+    let world = World::new().await;
+    let (app, mut ids) = (world.app().await, Vec::new());
+    for number in 0..14 {
+        let id = app.thread().await;
+        app.ok("thread/name/set", json!({"threadId": id, "name": format!("number {number}.")})).await;
+        ids.push(id.as_str().unwrap().to_owned());
+    }
+    app.ok("thread/archive", json!({"threadId": ids[6]})).await;
+    let list = threads(&world, &["list", "number 5."]).await;
+    let short = list.lines().nth(1).unwrap().split(' ').next().unwrap();
+    assert_eq!(Vec::from_iter(ids.iter().filter(|id| id.starts_with(short))), [&ids[5]]);
+    assert_has(threads(&world, &["show", &ids[6][..35].to_uppercase()]).await, &ids[6]);
+    assert_has(world.fail(&["threads", "show", "0"]).await, "more than 10 threads");
+    assert_has(world.fail(&["threads", "show", "é"]).await, "no thread");
+
+    let few = world.run(&["threads", "list", "-n", "3"]).await;
+    assert_eq!(few.stdout.lines().count(), 4);
+    assert_has(few.stderr, "raise -n");
+    assert_has(app.refused("thread/lookUp", json!({"around": ids, "count": 1000})).await.message, "at most");
+}
+
+#[tokio::test]
 async fn a_prompt_goes_on_from_the_history_and_show_prints_it() {
     let world = World::new().await;
     let id = exec(&world, "hello").await;

@@ -45,6 +45,8 @@ impl Agent {
         let (is_long, kept) = (ledger.turns.len() >= MAX_TURNS, self.rng.usize(..=ledger.turns.len()));
         let first_dropped = ledger.turns.get(kept).map(|turn| turn.id);
         match (self.rng.u8(..100), first_dropped) {
+            // It cools the store, which these homes are too small to do unasked. Two at once would wait for each other.
+            (60..90, _) if self.index == 0 => Operation::Collect,
             (0..6, _) if has_room => Operation::Start { key: self.new_key() },
             (6..18, _) if has_room && let Some(fork) = self.fork(thread, Some(kept)) => fork,
             (18..25, Some(before)) => Operation::Revert { thread, before },

@@ -1,9 +1,9 @@
 //! The requests that change something, and what their answers promise.
 
 use rookery_protocol::{
-    Request, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadForkParams, ThreadId, ThreadRevertParams,
-    ThreadSetNameParams, ThreadStartParams, ThreadUnarchiveParams, TurnId, TurnInterruptParams, TurnStartParams,
-    TurnStatus, TurnSteerParams, UserInput,
+    Request, StoreGcParams, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadForkParams, ThreadId,
+    ThreadRevertParams, ThreadSetNameParams, ThreadStartParams, ThreadUnarchiveParams, TurnId, TurnInterruptParams,
+    TurnStartParams, TurnStatus, TurnSteerParams, UserInput,
 };
 use serde_json::{Value, json};
 
@@ -25,6 +25,7 @@ pub enum Operation {
     Archive { thread: ThreadId, for_good: bool },
     Unarchive { thread: ThreadId },
     Delete { thread: ThreadId },
+    Collect,
 }
 
 impl Operation {
@@ -125,6 +126,7 @@ impl Session<'_> {
                 self.agent.forget(thread);
                 ThreadDeleteParams::METHOD
             }
+            Operation::Collect => self.call::<StoreGcParams>(json!({})).await.map(|_| StoreGcParams::METHOD)?,
         })
     }
 

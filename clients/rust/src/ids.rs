@@ -9,10 +9,10 @@ use crate::{Client, ClientError, CommandError, layout::fitted};
 /// The most entries that the host puts on a page.
 pub const PAGE_SIZE: u32 = 1000;
 const SHORTEST: usize = 8;
-const NAMED_CANDIDATES: usize = 10;
+pub const NAMED_CANDIDATES: usize = 10;
 const TITLE_COLUMNS: usize = 60;
 
-/// All ids of one kind, each with a title to tell it by.
+/// Ids of one kind, each with a title to tell it by: all, or the neighbours of those that are asked about.
 pub struct Ids {
     kind: &'static str,
     titles: BTreeMap<String, String>,
@@ -36,8 +36,11 @@ impl Ids {
             _ => {
                 let newest = matches.iter().rev().take(NAMED_CANDIDATES);
                 let named: String = newest.map(|(id, title)| format!("\n  {}  {title}", self.short(id))).collect();
-                let more = if matches.len() > NAMED_CANDIDATES { "\n  …" } else { "" };
-                Err(CommandError::Usage(format!("{} {kind}s start with {prefix}:{named}{more}", matches.len())))
+                let (count, more) = match matches.len() {
+                    count @ ..=NAMED_CANDIDATES => (count.to_string(), ""),
+                    _ => (format!("more than {NAMED_CANDIDATES}"), "\n  …"),
+                };
+                Err(CommandError::Usage(format!("{count} {kind}s start with {prefix}:{named}{more}")))
             }
         }
     }

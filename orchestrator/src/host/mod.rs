@@ -13,6 +13,7 @@ use std::{
 
 use parking_lot::Mutex;
 use rookery_actors::{Agents, Peer};
+use rookery_importer::Shelves;
 use rookery_os::{daemon, files, inherited, memory, signals::StopSignals, socket::Listener};
 use rookery_persistence::Store;
 use rookery_protocol::{
@@ -41,6 +42,7 @@ pub struct Host {
     pub started: Instant,
     /// Held while a thread is imported.
     pub importing: Arc<tokio::sync::Mutex<()>>,
+    pub shelves: Shelves,
     /// Absent once the host is leaving.
     sessions: Mutex<Option<Vec<Arc<Session>>>>,
     superseded: Notify,
@@ -88,8 +90,8 @@ async fn serve(home: Home, tenure: &Tenure, store: Store, tools: Tools) -> Outco
     daemon::report_ready()?;
 
     let sessions = Mutex::new(Some(Vec::new()));
-    let (started, importing) = (Instant::now(), Arc::default());
-    let host = Arc::new(Host { home, agents, started, importing, sessions, superseded: Notify::new() });
+    let (started, importing, shelves) = (Instant::now(), Arc::default(), Shelves::default());
+    let host = Arc::new(Host { home, agents, started, importing, shelves, sessions, superseded: Notify::new() });
     tokio::spawn(report_outages(host.clone()));
     let mut connections = JoinSet::new();
     let reason = loop {

@@ -22,7 +22,7 @@ const THREADS_AT_ONCE: usize = 256;
 pub(super) async fn list(call: Call, BoardListParams { query: params }: BoardListParams) -> Handled {
     let (query, limit) = (lists::query(&call, &params)?, timeline::page_size(params.limit));
     call.answer_from_store(move |agents| {
-        let found = agents.store().list(&query, lists::filter(params, agents))?;
+        let found = lists::find(agents.store(), &query, params)?;
         let ids = timeline::page(found.iter().map(|it| (query.order.cursor(it), it.id)).collect(), limit);
         // One damaged thread must not hide the others.
         let data: Vec<_> = ids.data.iter().filter_map(|thread| agents.board_entry(*thread).ok()).collect();

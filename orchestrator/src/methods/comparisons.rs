@@ -81,11 +81,15 @@ pub(super) async fn list(call: Call, params: ComparisonListParams) -> Handled {
         limit: limit + 1,
     };
     call.answer_from_store(move |agents| {
-        let is_wanted = |it: &Summary| params.thread_id.is_none_or(|parent| it.origin.forked_from == Some(parent));
+        let store = agents.store();
+        let found = match params.thread_id {
+            Some(parent) => store.list_among(&store.wards_of(parent, Source::Comparison)?, &query, |_| true)?,
+            None => store.list(&query, |_| true)?,
+        };
         // One that is damaged hides no other, and says what is wrong when it is read.
         let entry =
             |summary: &Summary| Some((query.order.cursor(summary), agents.describe_comparison(summary.id).ok()?));
-        Ok(timeline::page(agents.store().list(&query, is_wanted)?.iter().filter_map(entry).collect(), limit))
+        Ok(timeline::page(found.iter().filter_map(entry).collect(), limit))
     })
     .await
 }

@@ -17,9 +17,9 @@ pub(super) async fn codex(call: Call, params: ImportCodexParams) -> Handled {
     let ImportCodexParams { home, thread_id, cursor, force } = params;
     let home = home.or_else(|| call.session.codex_home.clone()).map(|home| call.session.resolve(&home));
     let home = home.ok_or_else(|| rpc::Error::invalid("name Codex's home: neither CODEX_HOME nor HOME is set"))?;
-    let config = call.session.config(None)?;
+    let (config, host) = (call.session.config(None)?, call.session.host.clone());
     let shelf = blocking(move || match home.is_dir() {
-        true => Ok(Arc::new(Shelf::survey(&home))),
+        true => Ok(host.shelves.of(&home)),
         false => Err(rpc::Error::invalid(format!("Codex's home {:.1000} is no folder", home.display().to_string()))),
     });
     let shelf = shelf.await??;
@@ -51,11 +51,12 @@ pub(super) async fn on_the_spot(session: &Arc<Session>, thread: ThreadId) -> Res
     }
     let (log, ledger) = (session.host.agents.log(thread), Ledger(session.host.home.imports()));
     let usual = [Some(session.host.home.0.clone()), session.codex_home.as_ref().map(|home| session.resolve(home))];
+    let host = session.host.clone();
     let find = move || {
         // Damage is for the request itself to report.
         let (exists, source) = (log.exists().unwrap_or(true), ledger.source_of(thread));
         let homes = source.into_iter().chain(usual.into_iter().flatten().filter(|_| !exists));
-        homes.map(|home| Shelf::survey(&home)).find(|shelf| shelf.has(thread)).map(|shelf| (Arc::new(shelf), exists))
+        homes.map(|home| host.shelves.of(&home)).find(|shelf| shelf.has(thread)).map(|shelf| (shelf, exists))
     };
     let Some((shelf, exists)) = blocking(find).await? else { return Ok(()) };
     let notes = match import(session, &session.config(None)?, &shelf, thread, false).await? {

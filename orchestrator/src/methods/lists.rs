@@ -1,16 +1,18 @@
 //! Reading threads. None of these loads one.
 
-use std::{collections::HashSet, iter};
+use std::collections::{BTreeMap, HashSet};
 
-use rookery_actors::Agents;
-use rookery_domain::{Source, Summary, wire};
-use rookery_persistence::{Direction, ListQuery, Order, timeline};
+use rookery_domain::{Source, Summary, ThreadId, wire};
+use rookery_persistence::{Direction, ListQuery, Order, Result, Store, timeline};
 use rookery_protocol::{
     CwdFilter, ThreadItemsListParams, ThreadListParams, ThreadLoadedListParams, ThreadLoadedListResponse,
-    ThreadReadParams, ThreadResponse, ThreadSortKey, ThreadTurnsListParams, rpc,
+    ThreadLookUpParams, ThreadLookUpResponse, ThreadReadParams, ThreadResponse, ThreadSortKey, ThreadTurnsListParams,
+    rpc,
 };
 
 use super::{Call, Handled, importing};
+
+const MAX_NEIGHBOURS: usize = 2000;
 
 pub(super) async fn read(call: Call, params: ThreadReadParams) -> Handled {
     importing::on_the_spot(&call.session, params.thread_id).await?;
@@ -49,8 +51,31 @@ pub(super) async fn threads(call: Call, params: ThreadListParams) -> Handled {
             let status = agents.status(summary.id);
             (query.order.cursor(&summary), wire::thread(summary, status))
         };
-        let found = agents.store().list(&query, filter(params, agents))?;
+        let found = find(agents.store(), &query, params)?;
         Ok(timeline::page(found.into_iter().map(entry).collect(), limit))
+    })
+    .await
+}
+
+pub(super) async fn look_up(call: Call, params: ThreadLookUpParams) -> Handled {
+    let ThreadLookUpParams { name, around, count } = params;
+    let count = count.unwrap_or(1) as usize;
+    if around.len().saturating_mul(count) > MAX_NEIGHBOURS {
+        return Err(rpc::Error::invalid(format!("the ids in `around` times `count` may be {MAX_NEIGHBOURS} at most")));
+    }
+    call.answer_from_store(move |agents| {
+        let named = name.map(|name| agents.store().named(&name)).transpose()?.into_iter().flatten();
+        let named = named.filter(|it| !it.archived).max_by_key(|it| Order::Updated.cursor(it));
+        let mut neighbours = BTreeMap::new();
+        for (id, direction) in around.iter().flat_map(|id| [(*id, Direction::Backward), (*id, Direction::Forward)]) {
+            neighbours.extend(agents.store().by_id(id, direction, count)?.into_iter().map(|it| (it.id, it)));
+        }
+        let describe = |summary: Summary| {
+            let status = agents.status(summary.id);
+            wire::thread(summary, status)
+        };
+        let neighbours = neighbours.into_values().map(describe).collect();
+        Ok(ThreadLookUpResponse { named: named.map(describe), neighbours })
     })
     .await
 }
@@ -93,21 +118,33 @@ fn sources(params: &ThreadListParams) -> Vec<Source> {
     sources.into_iter().filter_map(|(source, is_named)| is_named.then_some(source)).collect()
 }
 
+pub(super) fn find(store: &Store, query: &ListQuery, params: ThreadListParams) -> Result<Vec<Summary>> {
+    let children = params.parent_thread_id.map(|parent| store.wards_of(parent, Source::SubAgent)).transpose()?;
+    let descendants = params.ancestor_thread_id.map(|ancestor| descendants(store, ancestor)).transpose()?;
+    let sets = [children, descendants, params.included_thread_ids.clone()].into_iter().flatten();
+    match sets.map(HashSet::<_>::from_iter).reduce(|some, others| &some & &others) {
+        Some(threads) => store.list_among(&Vec::from_iter(threads), query, filter(params)),
+        None => store.list(query, filter(params)),
+    }
+}
+
+fn descendants(store: &Store, ancestor: ThreadId) -> Result<Vec<ThreadId>> {
+    let (mut found, mut parents) = (HashSet::new(), vec![ancestor]);
+    while let Some(parent) = parents.pop() {
+        parents.extend(store.wards_of(parent, Source::SubAgent)?.into_iter().filter(|child| found.insert(*child)));
+    }
+    Ok(found.into_iter().collect())
+}
+
 /// What the store's indexes do not cover.
-pub(super) fn filter(params: ThreadListParams, agents: &Agents) -> impl Fn(&Summary) -> bool {
+fn filter(params: ThreadListParams) -> impl Fn(&Summary) -> bool {
     let term = params.search_term.map(|term| term.trim().to_lowercase());
     let [providers, originators] = [params.model_providers, params.originators].map(Option::unwrap_or_default);
-    let included = params.included_thread_ids.map(HashSet::<_>::from_iter);
     let excluded = HashSet::<_>::from_iter(params.excluded_thread_ids.unwrap_or_default());
     move |summary| {
         let mut titles = summary.name.iter().chain(&summary.preview);
-        let parent_of = |summary: &Summary| summary.origin.spawned_by.map(|parent| parent.thread);
-        let ancestors = iter::successors(parent_of(summary), |thread| parent_of(&agents.log(*thread).summary().ok()?));
-        params.parent_thread_id.is_none_or(|parent| parent_of(summary) == Some(parent))
-            && params.ancestor_thread_id.is_none_or(|wanted| ancestors.take(u8::MAX.into()).any(|it| it == wanted))
-            && (providers.is_empty() || providers.contains(&summary.settings.provider))
+        (providers.is_empty() || providers.contains(&summary.settings.provider))
             && (originators.is_empty() || originators.contains(&summary.origin.client))
-            && included.as_ref().is_none_or(|included| included.contains(&summary.id))
             && !excluded.contains(&summary.id)
             && term.as_ref().is_none_or(|term| titles.any(|title| title.to_lowercase().contains(term)))
     }

@@ -99,6 +99,7 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         ExecTerminateParams => exec::terminate,
         ThreadReadParams => lists::read,
         ThreadListParams => lists::threads,
+        ThreadLookUpParams => lists::look_up,
         BoardListParams => board::list,
         BoardWatchParams => board::watch,
         PlanGetParams => board::plan,

@@ -1,6 +1,6 @@
 //! Bloom filters of the text in segments, kept in memory only.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use parking_lot::RwLock;
 use rookery_domain::{Seq, ThreadId};
@@ -63,7 +63,7 @@ pub struct Sketches(RwLock<Kept>);
 #[derive(Default)]
 struct Kept {
     /// Each with the last record that it covers.
-    segments: HashMap<Segment, (Seq, Sketch)>,
+    segments: BTreeMap<Segment, (Seq, Sketch)>,
     bytes: usize,
 }
 
@@ -87,7 +87,8 @@ impl Sketches {
     /// An import may bring another thread of the same id.
     pub fn forget(&self, owner: ThreadId) {
         let mut kept = self.0.write();
-        let gone = kept.segments.extract_if(|segment, _| segment.owner == owner);
+        let segment = |first| Segment { owner, first };
+        let gone = kept.segments.extract_if(segment(Seq(0))..=segment(Seq(u64::MAX)), |_, _| true);
         let freed: usize = gone.map(|(_, (_, sketch))| sketch.bytes()).sum();
         kept.bytes -= freed;
     }

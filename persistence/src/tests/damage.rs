@@ -81,7 +81,7 @@ fn a_thread_with_a_damaged_head_can_be_deleted() {
 
 /// Overwrites these bytes wherever they are in sled's file, as a failing disk would.
 fn damage_pages_with(rig: &mut Rig, bytes: &[u8]) {
-    let path = rig.folder().join("sled/db");
+    let path = rig.folder().join("sled.1/db");
     // sled does not open with damage in the part that it wrote last, and it may have just moved the page there.
     for _ in 0..20 {
         let (filler, _) = rig.thread_with(&[&*rig.noise(4000); 50]);

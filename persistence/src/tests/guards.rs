@@ -23,16 +23,16 @@ fn nothing_reaches_the_blob_files_that_sled_never_syncs() {
         rig.append(&rig.log(thread), &decision).unwrap();
         state = decision.state;
     }
-    assert_eq!(rig.files("sled/blobs"), Vec::<PathBuf>::new());
+    assert_eq!(rig.files("sled.1/blobs"), Vec::<PathBuf>::new());
     let written = rig.records(thread).unwrap();
 
     rig.reopen();
     assert_eq!(rig.records(thread).unwrap(), written);
     assert_eq!(rig.log(thread).summary().unwrap().name.unwrap().len(), 300_000);
-    let sizes = Vec::from_iter(rig.tree().iter().values().map(|value| value.unwrap().len()));
+    let sizes = Vec::from_iter(rig.entries().iter().map(|(_, value)| value.len()));
     assert!(sizes.iter().all(|size| *size <= MAX_INLINE_BYTES));
     assert!(sizes.iter().filter(|size| (3800..MAX_INLINE_BYTES).contains(size)).count() > 34, "two full leaves");
-    assert_eq!(rig.files("sled/blobs"), Vec::<PathBuf>::new());
+    assert_eq!(rig.files("sled.1/blobs"), Vec::<PathBuf>::new());
 }
 
 #[test]
@@ -40,7 +40,7 @@ fn a_snapshot_that_was_cut_off_does_not_block_the_store() {
     let mut rig = Rig::new();
     let (thread, _) = rig.thread_with(&["hello"]);
     rig.close();
-    let left = rig.folder().join("sled/snap.00000000FFFFFFFF.generating");
+    let left = rig.folder().join("sled.1/snap.00000000FFFFFFFF.generating");
     fs::write(&left, "half a snapshot").unwrap();
 
     rig.reopen();
@@ -54,7 +54,7 @@ fn a_creation_that_was_cut_off_starts_over() {
     rig.close();
     let draft = rig.folder().with_extension("new");
     fs::rename(rig.folder(), &draft).unwrap();
-    fs::write(draft.join("sled/conf"), "segment_si").unwrap();
+    fs::write(draft.join("sled.1/conf"), "segment_si").unwrap();
 
     rig.reopen();
     let (thread, _) = rig.thread_with(&["hello"]);
@@ -68,7 +68,7 @@ fn a_newer_format_is_refused_untouched() {
     rig.thread_with(&["hello"]);
     rig.close();
     fs::write(rig.folder().join("format"), format!("{}\n", FORMAT + 1)).unwrap();
-    fs::write(rig.folder().join("sled/snap.0.generating"), "perhaps the newer release needs it").unwrap();
+    fs::write(rig.folder().join("sled.1/snap.0.generating"), "perhaps the newer release needs it").unwrap();
     let before = contents(&rig.folder());
 
     let refusal = Store::open(&rig.folder()).err().unwrap();
@@ -80,7 +80,7 @@ fn a_newer_format_is_refused_untouched() {
 fn a_store_that_lost_its_file_is_not_taken_for_an_empty_one() {
     let rig = Rig::new();
     rig.close();
-    fs::remove_file(rig.folder().join("sled/db")).unwrap();
+    fs::remove_file(rig.folder().join("sled.1/db")).unwrap();
     assert!(matches!(Store::open(&rig.folder()), Err(Error::Open { .. })));
 }
 

@@ -16,7 +16,11 @@ use rookery_protocol::{StoreImportResponse, StoreProblem};
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
 
-use crate::{Creation, Direction, Export, History, ListQuery, Log, Order, Result, Store, keys::Key};
+use crate::{
+    Creation, Direction, Export, History, ListQuery, Log, Order, Result, Store,
+    keys::{Key, Table},
+    tree::Bytes,
+};
 
 /// Small, so that pieces end anywhere in a line.
 const PIECE_BYTES: usize = 997;
@@ -267,18 +271,31 @@ impl Rig {
         assert_eq!(self.store.verify(false).unwrap().problems, []);
     }
 
-    pub fn tree(&self) -> sled::Tree {
-        sled::Tree::clone(&self.store.shared.database().unwrap().tree)
+    pub fn entries(&self) -> Vec<(Bytes, Bytes)> {
+        self.store.shared.database().unwrap().tree.scan::<Key>(.., Direction::Forward).map(Result::unwrap).collect()
     }
 
-    pub fn keys(&self) -> Vec<sled::IVec> {
-        self.tree().iter().keys().map(|key| key.unwrap()).collect()
+    pub fn keys(&self) -> Vec<Bytes> {
+        self.entries().into_iter().map(|(key, _)| key).collect()
+    }
+
+    pub fn keys_of(&self, table: Table) -> Vec<Bytes> {
+        self.keys().into_iter().filter(|key| key[0] == table as u8).collect()
+    }
+
+    pub fn get(&self, key: &Key) -> Option<Bytes> {
+        self.store.shared.database().unwrap().raw(key).unwrap()
+    }
+
+    /// Past the writer, as damage would.
+    pub fn set(&self, key: impl AsRef<[u8]>, value: Option<Vec<u8>>) {
+        self.store.shared.database().unwrap().tree.apply(&[(key.as_ref().into(), value.map(Bytes::from))]).unwrap();
     }
 
     pub fn flip_a_bit(&self, key: &Key) {
-        let mut value = self.tree().get(key).unwrap().unwrap().to_vec();
+        let mut value = self.get(key).unwrap().to_vec();
         *value.last_mut().unwrap() ^= 1;
-        self.tree().insert(key, value).unwrap();
+        self.set(key, Some(value));
     }
 
     pub fn files(&self, folder: &str) -> Vec<PathBuf> {

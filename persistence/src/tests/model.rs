@@ -41,6 +41,7 @@ enum Operation {
     Delete,
     Reopen,
     Gc,
+    Cool,
 }
 
 fn operation() -> impl Strategy<Value = Operation> {
@@ -56,6 +57,7 @@ fn operation() -> impl Strategy<Value = Operation> {
         3 => Just(Operation::Delete),
         1 => Just(Operation::Reopen),
         1 => Just(Operation::Gc),
+        2 => Just(Operation::Cool),
     ]
 }
 
@@ -187,6 +189,8 @@ impl World {
             (Operation::Archive(archived), Some(thread)) => thread.send(rig, Input::Archive { archived }),
             (Operation::Delete, _) => self.delete(at),
             (Operation::Reopen, _) => self.rig.reopen(),
+            // The writer has the sealed generation cooled while the next operations run.
+            (Operation::Cool, _) => rig.store.seal().unwrap(),
             (Operation::Gc, _) => drop(rig.store.gc().unwrap()),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::{fs, thread};
 
-use rookery_domain::{Seq, ThreadId, machine::Input};
+use rookery_domain::{Seq, Spawner, ThreadId, machine::Input};
 
 use super::kit::Rig;
 use crate::{
@@ -11,13 +11,24 @@ use crate::{
     keys::{Head, Table},
 };
 
-const INDEXES: [Table; 7] =
-    [Table::Summaries, Table::Lists, Table::Snapshots, Table::Turns, Table::Messages, Table::Requests, Table::Children];
+const INDEXES: [Table; 9] = [
+    Table::Summaries,
+    Table::Lists,
+    Table::Snapshots,
+    Table::Turns,
+    Table::Messages,
+    Table::Requests,
+    Table::Children,
+    Table::Wards,
+    Table::Names,
+];
 
 /// A thread with an entry in every index, and its fork.
 fn family(rig: &Rig) -> (ThreadId, ThreadId) {
     let mut summary = rig.summary();
     summary.origin.idempotency_key = Some("key".into());
+    summary.origin.spawned_by = Some(Spawner { thread: rig.id(ThreadId::from_bytes), depth: 1 });
+    summary.name = Some("name".into());
     let thread = summary.id;
     rig.open(&rig.log(thread), None, &rig.starting(summary)).unwrap();
     let state = rig.send(thread, rig.prompt(&rig.state(thread), "hello", Some("message".into())));
@@ -39,20 +50,17 @@ fn assert_rebuilt(rig: &Rig, what: impl std::fmt::Debug) {
 fn every_index_is_rebuilt_from_the_log() {
     let rig = Rig::new();
     let (_, fork) = family(&rig);
-    let entries = || {
-        let entries = rig.tree().iter().map(Result::unwrap);
-        Vec::from_iter(entries.filter(|(key, _)| key[0] != Table::Snapshots as u8))
-    };
+    let entries = || Vec::from_iter(rig.entries().into_iter().filter(|(key, _)| key[0] != Table::Snapshots as u8));
     let before = entries();
     let alone = INDEXES.iter().filter(|table| **table != Table::Snapshots).map(std::slice::from_ref);
     for tables in alone.chain([&INDEXES[..]]) {
-        for key in tables.iter().flat_map(|table| rig.tree().scan_prefix(table.key()).keys()) {
-            rig.tree().remove(key.unwrap()).unwrap();
+        for key in tables.iter().flat_map(|table| rig.keys_of(*table)) {
+            rig.set(key, None);
         }
         assert_rebuilt(&rig, tables);
         assert!(entries() == before, "{tables:?}");
     }
-    assert!(rig.tree().contains_key(Table::Snapshots.of(fork).seq(rig.state(fork).seq)).unwrap());
+    assert!(rig.get(&Table::Snapshots.of(fork).seq(rig.state(fork).seq)).is_some());
 }
 
 #[test]
@@ -66,15 +74,15 @@ fn entries_that_are_damaged_or_untrue_are_repaired() {
         assert_rebuilt(&rig, key);
     }
 
-    rig.tree().remove(&head).unwrap();
+    rig.set(&head, None);
     assert_rebuilt(&rig, "no head");
-    rig.tree().insert(&head, codec::encode(&head, &Head(Seq(1), Seq(2))).unwrap()).unwrap();
+    rig.set(&head, codec::encode(&head, &Head(Seq(1), Seq(2))).ok());
     assert_rebuilt(&rig, "an old head");
     let untrue = rookery_domain::ThreadState { archived: true, ..state.clone() };
-    rig.tree().insert(&snapshot, codec::encode(&snapshot, &untrue).unwrap()).unwrap();
+    rig.set(&snapshot, codec::encode(&snapshot, &untrue).ok());
     assert_rebuilt(&rig, "an untrue snapshot");
     for key in summary_keys(&rookery_domain::Summary { archived: true, ..summary.clone() }) {
-        rig.tree().insert(key, &[]).unwrap();
+        rig.set(key, Some(Vec::new()));
     }
     assert_rebuilt(&rig, "listed as archived");
     assert_eq!((rig.state(thread), rig.log(thread).summary().unwrap()), (state, summary));
@@ -85,7 +93,7 @@ fn damage_to_the_log_is_reported_on_each_thread_that_it_touches_and_is_not_paper
     let rig = Rig::new();
     let ((thread, fork), (cut, _), _) = (family(&rig), rig.thread_with(&["cut"]), rig.thread_with(&["sound"]));
     fs::write(&rig.files("payloads")[0], "scribble").unwrap();
-    rig.tree().remove(Table::Records.of(cut).seq(rig.history(cut).last())).unwrap();
+    rig.set(Table::Records.of(cut).seq(rig.history(cut).last()), None);
     let mut touched = [thread, fork, cut];
     touched.sort();
 
@@ -102,11 +110,12 @@ fn gc_gives_back_the_space_of_deleted_threads() {
     let (kept, _) = family(&rig);
     let records = rig.records(kept).unwrap();
     let (thread, _) = rig.thread_with(&[&*rig.noise(4000); 200]);
+    rig.store.cool_all().unwrap();
     rig.delete(thread);
 
     let freed = rig.store.gc().unwrap();
     // sled keeps one segment of 512 KiB at the least.
-    assert!(freed.bytes_before > 2 << 20 && freed.bytes_after < 600 << 10, "{freed:?}");
+    assert!(freed.bytes_before > 1200 << 10 && freed.bytes_after < 700 << 10, "{freed:?}");
     rig.reopen();
     assert_eq!(rig.records(kept).unwrap(), records);
     rig.assert_sound();
@@ -122,19 +131,6 @@ fn gc_removes_what_damage_or_a_power_cut_left_behind() {
     [thread, fork].into_iter().for_each(|thread| rig.delete(thread));
     rig.store.gc().unwrap();
     rig.assert_empty();
-}
-
-#[test]
-fn a_rewrite_that_is_cut_off_between_its_renames_is_taken_back() {
-    let mut rig = Rig::new();
-    let (thread, fork) = family(&rig);
-    rig.close();
-    fs::rename(rig.folder().join("sled"), rig.folder().join("sled.old")).unwrap();
-    fs::create_dir(rig.folder().join("sled.new")).unwrap();
-
-    rig.reopen();
-    assert_eq!(rig.listed(), [thread, fork]);
-    assert!(!rig.folder().join("sled.new").exists() && !rig.folder().join("sled.old").exists());
 }
 
 #[test]

@@ -117,7 +117,7 @@ fn a_long_thread_is_reclaimed_in_steps_down_to_what_its_fork_needs() {
     rig.reopen();
 
     assert_eq!(rig.records(fork).unwrap(), records);
-    assert_eq!(rig.tree().scan_prefix(Table::Records.key()).count(), records.len());
+    assert_eq!(rig.keys_of(Table::Records).len(), records.len());
     rig.delete(fork);
     rig.assert_empty();
 }

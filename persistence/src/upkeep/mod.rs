@@ -8,7 +8,6 @@ mod gc;
 mod import;
 mod line;
 mod replay;
-pub mod rewrite;
 mod staging;
 mod sweep;
 mod verify;

@@ -109,7 +109,7 @@ impl Staging {
             self.batch.put_snapshot(owner, state)?;
         }
         if record.seq == segment.first {
-            self.batch.put_segment(segment, base)?;
+            self.batch.put_segment(&*self.store.shared.database()?, segment, base)?;
         }
         if self.unwritten.replace(link).is_none() {
             self.batch.mark_garbage(segment);
@@ -179,7 +179,7 @@ impl Staging {
             // The payload files must stay until the commit is decided.
             let _kept = &encoded;
             *batch = staged.clone();
-            database.check_room(0)
+            database.tree.check_room(0)
         })
     }
 }

@@ -7,10 +7,11 @@ use rookery_protocol::StoreProblem;
 
 use super::or_damage;
 use crate::{
-    Result, Store,
+    Direction, Result, Store,
     database::Database,
     index::{self, Batch},
     keys::{Fields, Link, Table},
+    tree::Bytes,
 };
 
 const KEYS_PER_STEP: usize = 128;
@@ -23,10 +24,12 @@ pub const LINKS: [(Table, Rule); 3] =
     [(Table::Heads, wrong_head), (Table::Summaries, wrong_head), (Table::Segments, missing_child)];
 
 /// These only remove.
-pub const STRAYS: [(Table, Rule); 6] = [
+pub const STRAYS: [(Table, Rule); 8] = [
     (Table::Children, stray_child),
     (Table::Lists, stray_listing),
     (Table::Requests, stray_listing),
+    (Table::Wards, stray_listing),
+    (Table::Names, stray_listing),
     (Table::Snapshots, stray_lookup),
     (Table::Turns, stray_lookup),
     (Table::Messages, stray_lookup),
@@ -45,12 +48,17 @@ fn sweep_table(
     repair: bool,
     found: &mut impl FnMut(StoreProblem),
 ) -> Result<()> {
-    let mut start = Bound::Included(sled::IVec::from(table.key().as_ref()));
-    let end = Bound::Excluded(sled::IVec::from(&[table as u8 + 1]));
+    let mut start = Bound::Included(Bytes::from(table.key().as_ref()));
+    let end = Bound::Excluded(Bytes::from(&[table as u8 + 1]));
     loop {
         let keys: Vec<_> = {
             let database = store.shared.database()?;
-            database.tree.range((start, end.clone())).keys().take(KEYS_PER_STEP).collect::<Result<_, _>>()?
+            database
+                .tree
+                .scan((start, end.clone()), Direction::Forward)
+                .keys()
+                .take(KEYS_PER_STEP)
+                .collect::<Result<_, _>>()?
         };
         let Some(last) = keys.last() else { return Ok(()) };
         start = Bound::Excluded(last.clone());

@@ -6,14 +6,15 @@ use rookery_domain::{Record, Seq, ThreadId};
 
 use super::{Hold, or_damage};
 use crate::{
-    Error, Result, Store,
+    Direction, Error, Result, Store,
     keys::{Fields, Link, Segment, Table},
+    tree::Bytes,
 };
 
 pub struct Walk {
     hold: Hold,
     /// The keys of the heads that are left. The end is fixed, so that new threads cannot prolong the walk for ever.
-    heads: (Bound<sled::IVec>, Bound<sled::IVec>),
+    heads: (Bound<Bytes>, Bound<Bytes>),
     /// How far each segment has been handed out.
     seen: HashMap<Segment, Seq>,
     faults: Faults,
@@ -38,11 +39,11 @@ impl Walk {
     pub fn new(store: &Store, only: Option<ThreadId>) -> Result<Self> {
         let hold = Hold::take(store)?;
         let prefix = only.map_or(Table::Heads.key(), |thread| Table::Heads.of(thread));
-        let last = store.shared.database()?.tree.scan_prefix(&prefix).keys().next_back().transpose()?;
+        let last = store.shared.database()?.last_key(&prefix)?;
         if let (Some(thread), None) = (only, &last) {
             return Err(Error::NoThread(thread));
         }
-        let first = sled::IVec::from(prefix.as_ref());
+        let first = Bytes::from(prefix.as_ref());
         let heads = (Bound::Included(first.clone()), Bound::Included(last.unwrap_or(first)));
         Ok(Self { hold, heads, seen: HashMap::new(), faults: Faults::default() })
     }
@@ -50,7 +51,7 @@ impl Walk {
     /// The next thread with its route, or with the damage that hides it.
     pub fn next_thread(&mut self) -> Result<Option<(ThreadId, Result<Route, String>)>> {
         loop {
-            let next = self.hold.0.shared.database()?.tree.range(self.heads.clone()).keys().next().transpose()?;
+            let next = self.hold.0.shared.database()?.tree.scan(self.heads.clone(), Direction::Forward).first_key()?;
             let Some(key) = next else { return Ok(None) };
             let thread = Fields::of(&key).thread();
             self.heads.0 = Bound::Excluded(key);

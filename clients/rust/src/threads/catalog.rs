@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use rookery_protocol::{
-    ActiveFlag, CwdFilter, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadReadParams,
-    ThreadSortKey, ThreadStatus, ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions, UserInput,
+    ActiveFlag, CwdFilter, ItemBody, ItemsView, SortDirection, Thread, ThreadId, ThreadListParams, ThreadLookUpParams,
+    ThreadReadParams, ThreadSortKey, ThreadStatus, ThreadTurnsListParams, Turn, TurnId, TurnStatus, TurnsPageOptions,
+    UserInput,
 };
 
 use crate::{
     Client, ClientError, CommandError,
-    ids::{Ids, PAGE_SIZE, all_pages},
+    ids::{Ids, NAMED_CANDIDATES, PAGE_SIZE, all_pages},
     layout::fitted,
 };
 
 const TITLE_COLUMNS: usize = 60;
+const LAST_ID: &str = "ffffffff-ffff-ffff-ffff-ffffffffffff";
 
 /// Every thread that has a message or a name.
 pub struct Catalog {
@@ -26,9 +28,24 @@ impl Catalog {
     pub async fn read(client: &Client) -> Result<Self, ClientError> {
         let all = |archived| all_pages(client, move |cursor| ThreadListParams { cursor, ..listing(archived) });
         let (current, archived) = tokio::try_join!(all(false), all(true))?;
-        let ids = Ids::new("thread", current.iter().chain(&archived).map(|thread| (thread.id, full_title(thread))));
+        let ids = ids_of(current.iter().chain(&archived));
         Ok(Self { current, archived, ids })
     }
+}
+
+fn ids_of<'a>(threads: impl IntoIterator<Item = &'a Thread>) -> Ids {
+    Ids::new("thread", threads.into_iter().map(|thread| (thread.id, full_title(thread))))
+}
+
+/// Enough of the store's ids to shorten these.
+pub async fn ids_around(client: &Client, threads: Vec<ThreadId>) -> Result<Ids, ClientError> {
+    let mut neighbours = Vec::new();
+    for some in threads.chunks(PAGE_SIZE as usize) {
+        // Each thread is the first from its own place, in both directions.
+        let params = ThreadLookUpParams { around: some.into(), count: Some(2), ..<_>::default() };
+        neighbours.extend(client.request(params).await?.neighbours);
+    }
+    Ok(ids_of(&neighbours))
 }
 
 /// Asks for threads of every kind.
@@ -39,20 +56,22 @@ pub fn listing(archived: bool) -> ThreadListParams {
 
 /// A whole id needs no search, and may name a thread that is in no list.
 pub async fn find(client: &Client, prefix: &str) -> Result<ThreadId, CommandError> {
-    match prefix.parse() {
-        Ok(id) => Ok(id),
-        Err(_) => Catalog::read(client).await?.ids.find(prefix),
-    }
+    look_up(client, prefix, None).await
 }
 
 /// Of several threads with the name, takes the one that was last used.
 pub async fn find_by_id_or_name(client: &Client, wanted: &str) -> Result<ThreadId, CommandError> {
-    if let Ok(id) = wanted.parse() {
+    look_up(client, wanted, Some(wanted.to_owned())).await
+}
+
+async fn look_up(client: &Client, prefix: &str, name: Option<String>) -> Result<ThreadId, CommandError> {
+    if let Ok(id) = prefix.parse() {
         return Ok(id);
     }
-    let Catalog { current, ids, .. } = Catalog::read(client).await?;
-    let named = current.iter().filter(|thread| thread.name.as_deref() == Some(wanted));
-    named.max_by_key(|thread| (thread.updated_at, thread.id)).map_or_else(|| ids.find(wanted), |thread| Ok(thread.id))
+    let last_with_prefix = LAST_ID.get(prefix.len()..).and_then(|rest| format!("{prefix}{rest}").parse().ok());
+    let count = Some(NAMED_CANDIDATES as u32 + 1);
+    let found = client.request(ThreadLookUpParams { name, around: Vec::from_iter(last_with_prefix), count }).await?;
+    found.named.map_or_else(|| ids_of(&found.neighbours).find(prefix), |thread| Ok(thread.id))
 }
 
 /// Leaves sub-agents out.

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use rookery_protocol::{CwdFilter, ThreadListParams, ThreadSortKey};
 
-use super::catalog::{self, Catalog};
+use super::catalog;
 use crate::{
     Client, CommandError,
     flags::folder,
-    ids::all_pages,
+    ids::PAGE_SIZE,
     layout::table,
     terminal::{show, show_json, tell},
     units::age,
@@ -35,22 +35,30 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, client: &Client, cwd: &Path) -> Result<(), CommandError> {
-    let params = ThreadListParams {
+    let mut params = ThreadListParams {
         search_term: args.search,
         cwd: args.cd.map(|cd| CwdFilter::One(folder(cwd, Some(&cd)))),
         sort_key: Some(ThreadSortKey::UpdatedAt),
         ..catalog::listing(args.archived)
     };
-    let found = all_pages(client, |cursor| ThreadListParams { cursor, ..params.clone() }).await?;
-    let (listed, left_out) = found.split_at(found.len().min(args.limit.unwrap_or(DEFAULT_LIMIT)));
+    let (wanted, mut listed) = (args.limit.unwrap_or(DEFAULT_LIMIT), Vec::new());
+    while listed.len() < wanted {
+        params.limit = Some((wanted - listed.len()).min(PAGE_SIZE as usize) as u32);
+        let page = client.request(params.clone()).await?;
+        listed.extend(page.data);
+        params.cursor = page.next_cursor;
+        if params.cursor.is_none() {
+            break;
+        }
+    }
     if args.json {
         show_json(&listed)?;
     } else if listed.is_empty() {
         tell("no threads");
     } else {
-        let ids = Catalog::read(client).await?.ids;
+        let ids = catalog::ids_around(client, listed.iter().map(|thread| thread.id).collect()).await?;
         let mut rows = Vec::new();
-        for thread in listed {
+        for thread in &listed {
             // One damaged thread must not hide the others.
             let last_turn = catalog::last_turn(client, thread.id).await;
             let state = last_turn.map_or("unreadable", |turn| catalog::state(thread, turn.as_ref()));
@@ -59,8 +67,8 @@ pub async fn run(args: Args, client: &Client, cwd: &Path) -> Result<(), CommandE
         }
         show(&table(["ID", "UPDATED", "STATE", "TITLE", "FOLDER"], rows))?;
     }
-    if !left_out.is_empty() {
-        tell(&format!("{} more: `rookery threads list -n {}` has all", left_out.len(), found.len()));
+    if params.cursor.is_some() {
+        tell("there are older threads too: raise -n to see them");
     }
     Ok(())
 }

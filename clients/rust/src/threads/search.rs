@@ -2,7 +2,7 @@
 
 use rookery_protocol::{SearchParams, ThreadSortKey};
 
-use super::catalog::{self, Catalog};
+use super::catalog;
 use crate::{
     Client, CommandError,
     layout::{one_line, table},
@@ -40,7 +40,7 @@ pub async fn run(args: Args, client: &Client) -> Result<(), CommandError> {
     } else if found.data.is_empty() {
         tell("no thread has that text");
     } else {
-        let ids = Catalog::read(client).await?.ids;
+        let ids = catalog::ids_around(client, found.data.iter().map(|it| it.thread.id).collect()).await?;
         let rows = found.data.iter().map(|it| {
             [ids.short(it.thread.id), age(it.thread.updated_at), catalog::title(&it.thread), one_line(&it.snippet)]
         });

@@ -265,6 +265,10 @@ export type ClientRequest = {
   params: ThreadReadParams;
 } | {
   id: RequestId;
+  method: "thread/lookUp";
+  params: ThreadLookUpParams;
+} | {
+  id: RequestId;
   method: "thread/list";
   params: ThreadListParams;
 } | {
@@ -661,6 +665,10 @@ export type ClientRequestMap = {
   "thread/read": {
     params: ThreadReadParams;
     result: ThreadResponse;
+  };
+  "thread/lookUp": {
+    params: ThreadLookUpParams;
+    result: ThreadLookUpResponse;
   };
   "thread/list": {
     params: ThreadListParams;
@@ -3133,6 +3141,23 @@ export type ThreadLoadedListParams = {
 export type ThreadLoadedListResponse = {
   data: Array<ThreadId>;
   nextCursor: ThreadId | null;
+};
+
+/** Finds threads as people name them, without listing all. */
+export type ThreadLookUpParams = {
+  /** A whole name. */
+  name?: string | null;
+  /** Places in the order of ids. No thread need have them. */
+  around?: Array<ThreadId>;
+  /** How many threads to give from each place, in each direction. By default 1. */
+  count?: number | null;
+};
+
+export type ThreadLookUpResponse = {
+  /** Of the threads that have the name and are not archived, the one that was last used. */
+  named: Thread | null;
+  /** In the order of their ids, archived or not. */
+  neighbours: Array<Thread>;
 };
 
 export type ThreadNameNotification = {

@@ -41,5 +41,6 @@ pub use mcp::McpEntry;
 pub use provider::OPENAI;
 pub use settings::api_service_tier;
 pub use source::Source;
+pub use trust::ProjectTrust;
 pub use workspace::{FolderSetup, PROJECT_FILE};
 pub use write::WriteError;

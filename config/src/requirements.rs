@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use rookery_domain::{Approval, ApprovalKinds, Reviewer, Sandbox, Settings, SettingsChange, WebSearch};
+use rookery_domain::{Approval, ApprovalKinds, Reviewer, Rule, Sandbox, Settings, SettingsChange, WebSearch};
 use rookery_protocol::{ConfigRequirements, SandboxMode};
 
-use crate::{ConfigError, file::read_text, layer::Node, lookup::Lookup};
+use crate::{ConfigError, file::read_text, layer::Node, lookup::Lookup, rules::required};
 
 const SYSTEM_FILE: &str = "/etc/codex/requirements.toml";
 const HOME_FILE: &str = "requirements.toml";
@@ -44,6 +44,7 @@ pub struct Requirements {
     pub files: Vec<PathBuf>,
     /// Keys that Codex may enforce, and Rookery does not.
     pub unenforced: Vec<String>,
+    pub rules: Vec<Rule>,
     sandboxes: Allowed,
     approvals: Allowed,
     reviewers: Allowed,
@@ -62,10 +63,12 @@ impl Requirements {
             all.approvals.narrow(&APPROVALS, &file)?;
             all.reviewers.narrow(&REVIEWERS, &file)?;
             all.searches.narrow(&SEARCHES, &file)?;
+            all.rules.extend(required::read(&file)?);
             if !all.sandboxes.has("read-only") {
                 return Err(file.get(SANDBOXES.key).wrong("a list that includes read-only"));
             }
-            let is_enforced = |key: &str| [SANDBOXES.key, APPROVALS.key, REVIEWERS.key, SEARCHES.key].contains(&key);
+            let is_enforced =
+                |key: &str| [SANDBOXES.key, APPROVALS.key, REVIEWERS.key, SEARCHES.key, required::KEY].contains(&key);
             all.unenforced.extend(node.entries().map(|(key, _)| key).filter(|key| !is_enforced(key)).cloned());
             all.files.push(path);
         }

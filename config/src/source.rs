@@ -3,7 +3,7 @@
 use std::{ffi::OsString, path::PathBuf, sync::Arc};
 
 use parking_lot::Mutex;
-use rookery_protocol::ConfigRequirements;
+use rookery_protocol::{ConfigRequirements, attach::Skipped};
 use serde_json::{Map, Value};
 
 use crate::{
@@ -21,6 +21,7 @@ pub struct Source {
     pub(crate) connection: Arc<Connection>,
     pub(crate) config_path: PathBuf,
     flags: Arc<Node>,
+    skipped: Skipped,
     latest: Mutex<Option<Arc<Snapshot>>>,
 }
 
@@ -45,8 +46,18 @@ impl Source {
             config_path: home.join(FILE_NAME),
             connection: Arc::new(Connection::new(home, env, umask)),
             flags: Arc::new(Node::from_flags(overrides)?),
+            skipped: Skipped::default(),
             latest: Mutex::default(),
         })
+    }
+
+    pub fn without(self, skipped: Skipped) -> Self {
+        Self { skipped, latest: Mutex::default(), ..self }
+    }
+
+    /// The flags, as a request's `config` map.
+    pub fn flags(&self) -> Map<String, Value> {
+        self.flags.entries().map(|(key, node)| (toml_edit::Key::new(key).to_string(), node.to_json())).collect()
     }
 
     /// `config.toml` as it is now, under the profile, the flags and then `thread`, a request's `config` map.
@@ -80,7 +91,8 @@ impl Source {
 
     /// Compares contents, because two quick edits can leave the same size and timestamp.
     fn snapshot(&self) -> Result<Arc<Snapshot>, ConfigError> {
-        let (config_text, credentials) = (read_text(&self.config_path)?, Inputs::read(&self.connection));
+        let config_text = if self.skipped.user_config { None } else { read_text(&self.config_path)? };
+        let credentials = Inputs::read(&self.connection);
         let requirements = Requirements::read(&self.connection.home)?;
         let latest = self.latest.lock().clone().filter(|it| *it.stack.requirements == requirements);
         if let Some(latest) = latest.filter(|it| it.config_text == config_text && it.credentials == credentials) {
@@ -88,6 +100,7 @@ impl Source {
         }
         let stack = Stack {
             connection: self.connection.clone(),
+            skips_rules: self.skipped.rules,
             stored: credentials.parse(),
             requirements: Arc::new(requirements),
             file: Arc::new(Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default())?),

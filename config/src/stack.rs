@@ -13,6 +13,7 @@ pub const FILE_NAME: &str = "config.toml";
 #[derive(Clone)]
 pub struct Stack {
     pub connection: Arc<Connection>,
+    pub skips_rules: bool,
     pub stored: Arc<Stored>,
     pub requirements: Arc<Requirements>,
     /// The user's file, which holds the profiles too.

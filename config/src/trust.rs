@@ -5,7 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{ConfigError, file::read_text, lookup::Lookup};
+use crate::{
+    ConfigError, Source,
+    file::{read_text, unreadable},
+    lookup::Lookup,
+};
 
 #[derive(Clone, Copy)]
 pub enum Trust {
@@ -41,6 +45,36 @@ impl Projects {
             })
         };
         entry(cwd).or_else(|| of_folder(&cwd.canonicalize().ok()?))
+    }
+}
+
+/// What the configuration says of a folder's project.
+pub struct ProjectTrust {
+    /// The root of its checkout, or else the folder itself.
+    pub project: PathBuf,
+    /// Its path as a key of TOML.
+    pub key: String,
+    /// False if the folder or its project is marked untrusted, and else true if the project is trusted.
+    pub is_trusted: Option<bool>,
+}
+
+impl Source {
+    /// Blocks.
+    pub fn project_trust(&self, folder: &Path) -> Result<ProjectTrust, ConfigError> {
+        let real = folder.canonicalize().map_err(|cause| unreadable(folder, cause))?;
+        let project = checkout_of(&real).unwrap_or(&real).to_owned();
+        let name = project.to_str().filter(|_| real.is_dir());
+        let name = name.ok_or_else(|| unreadable(folder, "it is not a folder with a Unicode path"))?;
+        let key = toml_edit::Key::new(name).to_string();
+
+        let stack = self.stack()?;
+        let all = stack.merged(stack.profile()?.map(|(_, profile)| profile).as_ref());
+        let projects = Projects::read(Lookup::root(&all).get("projects"))?;
+        let is_trusted = match (projects.trust(folder), projects.trust(&project)) {
+            (Some(Trust::Untrusted), _) | (_, Some(Trust::Untrusted)) => Some(false),
+            (_, trust) => trust.map(|_| true),
+        };
+        Ok(ProjectTrust { project, key, is_trusted })
     }
 }
 

@@ -37,6 +37,18 @@ pub struct Hello {
     /// The paths of files that no sandboxed command of any client may read.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub secrets: Vec<OsText>,
+    #[serde(default)]
+    pub skipped: Skipped,
+}
+
+/// The files that a connection does without. `requirements.toml` is never among them.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Skipped {
+    /// The home's `config.toml`.
+    pub user_config: bool,
+    /// The `.rules` files of the home and of projects.
+    pub rules: bool,
 }
 
 /// The connections of one `serve` process, which names itself by a random id.

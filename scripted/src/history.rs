@@ -60,7 +60,7 @@ pub(crate) fn validate(input: &[Value]) -> Result<(), String> {
         let problem = match kind(item) {
             "message" if is_empty_message(item) => "the message is empty".to_owned(),
             "reasoning" if is_blank(&item["encrypted_content"]) => "the reasoning has no encrypted content".to_owned(),
-            "message" | "reasoning" => continue,
+            "message" | "reasoning" | "web_search_call" => continue,
             "function_call" | "custom_tool_call" if id.is_empty() || is_blank(&item["name"]) => {
                 "the call needs a call_id and a name".to_owned()
             }

@@ -55,6 +55,7 @@ impl Reply<'_> {
                 Action::Say(text) => self.say(text),
                 Action::Call { name, arguments } => self.call("function_call", name, "arguments", arguments),
                 Action::Patch(patch) => self.call("custom_tool_call", "apply_patch", "input", patch),
+                Action::Search(query) => self.search(query),
             }
         }
         let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
@@ -81,6 +82,13 @@ impl Reply<'_> {
             self.beats.extend(self.step.gap.map(Beat::Pause));
         }
         item["content"] = json!([{"type": "output_text", "text": text, "annotations": []}]);
+        self.end(item);
+    }
+
+    fn search(&mut self, query: &str) {
+        let mut item = self.begin("ws", json!({"type": "web_search_call", "status": "in_progress"}));
+        item["status"] = json!("completed");
+        item["action"] = json!({"type": "search", "query": query});
         self.end(item);
     }
 

@@ -31,6 +31,7 @@ pub(crate) enum Action {
     Say(String),
     Call { name: String, arguments: String },
     Patch(String),
+    Search(String),
 }
 
 /// A way for an attempt to fail.
@@ -85,6 +86,11 @@ impl Step {
 
     pub fn patch(text: impl Into<String>) -> Self {
         Self::of(Action::Patch(text.into()))
+    }
+
+    /// Searches the web, as a provider does by itself. Only the Responses API has this.
+    pub fn search(query: impl Into<String>) -> Self {
+        Self::of(Action::Search(query.into()))
     }
 
     /// Calls a function tool. The arguments are sent as they are, valid or not.

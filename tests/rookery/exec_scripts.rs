@@ -197,3 +197,18 @@ async fn approve_for_me_follows_the_reviewers_verdict() {
     world.succeed(&["exec", "--approve-for-me", &prompt]).await;
     assert_eq!(world.read("../outside/log").unwrap(), "ran\n");
 }
+
+#[tokio::test]
+async fn json_has_a_web_search() {
+    let world = World::new().await;
+    let events = exec_json(&world, &[&script(&[Step::search("rooks").and(Step::say("birds"))])]).await;
+    let expected = json!([
+        {"type": "thread.started"},
+        {"type": "turn.started"},
+        {"type": "item.started", "item": {"type": "web_search"}},
+        {"type": "item.completed", "item": {"id": events[2]["item"]["id"], "type": "web_search", "query": "rooks"}},
+        {"type": "item.completed", "item": {"type": "agent_message", "text": "birds"}},
+        {"type": "turn.completed"},
+    ]);
+    assert_like(&events, expected);
+}

@@ -21,6 +21,8 @@ mod consulting;
 mod demo;
 mod doctor;
 mod exec;
+mod exec_flags;
+mod exec_remote;
 mod exec_scripts;
 mod file_search;
 mod fs;

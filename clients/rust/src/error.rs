@@ -25,6 +25,8 @@ pub enum CommandError {
     Closed,
     #[error("{}. The work is parked, and this continues it:\n  {command}", ClientError::HostGone)]
     HostGone { command: String },
+    #[error("the connection to the server was lost. The turn may be going on there, and this follows it:\n  {command}")]
+    ServerGone { command: String },
     #[error(transparent)]
     Client(#[from] ClientError),
 }

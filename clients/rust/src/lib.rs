@@ -9,6 +9,7 @@ mod bridge;
 mod client;
 pub mod compare;
 pub mod debug;
+pub mod dial;
 pub mod doctor;
 mod error;
 pub mod exec;

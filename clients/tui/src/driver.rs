@@ -3,14 +3,17 @@
 use std::{future::pending, pin::pin, process::ExitCode, time::Duration};
 
 use futures_util::{FutureExt, future::LocalBoxFuture};
-use rookery_client::{Client, ClientError, Event, terminal::tell};
+use rookery_client::{
+    Client, ClientError, Event,
+    dial::{self, Endpoint},
+    terminal::tell,
+};
 use rookery_os::{job, signals::StopSignals};
 use tokio::time::{self, Instant, MissedTickBehavior};
 
 use crate::{
-    Error,
+    CLIENT_NAME, Error,
     app::{App, TICK, Wish},
-    dial::Endpoint,
     draw,
     screen::{self, Screen},
 };
@@ -22,13 +25,13 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
 enum Connection<'a> {
     Up(Client),
-    Down(LocalBoxFuture<'a, Result<Client, Error>>),
+    Down(LocalBoxFuture<'a, Result<Client, dial::Error>>),
 }
 
 enum Progress {
     Sent,
     Heard(Event),
-    Lost(Error),
+    Lost(dial::Error),
     Connected(Client),
 }
 
@@ -66,7 +69,7 @@ pub async fn drive(mut app: App, client: Client, endpoint: &Endpoint, wants_mous
                 Progress::Heard(event) => app.hear(event),
                 Progress::Lost(cause) => {
                     app.disconnected(cause.to_string());
-                    connection = Connection::Down(time::sleep(pause).then(|()| endpoint.connect()).boxed_local());
+                    connection = Connection::Down(time::sleep(pause).then(|()| endpoint.connect(CLIENT_NAME)).boxed_local());
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
                 Progress::Connected(client) => {

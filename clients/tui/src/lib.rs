@@ -7,7 +7,6 @@ mod app;
 mod asks;
 mod board;
 mod conversation;
-mod dial;
 mod dialog;
 mod draw;
 mod driver;
@@ -23,11 +22,16 @@ use std::{
     process::ExitCode,
 };
 
-pub use dial::Local;
-use rookery_client::{AttachError, ClientError, CommandError, flags, threads};
+use rookery_client::{
+    ClientError, CommandError,
+    dial::{self, Endpoint, Local},
+    flags, threads,
+};
 use rookery_protocol::{SandboxMode, ThreadOverrides};
 
-use crate::{app::App, dial::Endpoint};
+use crate::app::App;
+
+const CLIENT_NAME: &str = "rookery_tui";
 
 #[derive(Debug, Default, clap::Args)]
 pub struct Args {
@@ -56,12 +60,10 @@ pub struct Args {
 pub enum Error {
     #[error("the terminal client needs a terminal: for scripts there is `rookery exec`")]
     NoTerminal,
-    #[error("{0}")]
-    Usage(String),
-    #[error("cannot connect to {url}: {cause}")]
-    Unreachable { url: String, cause: String },
+    #[error("-c cannot reach a remote server: give it to `rookery serve`")]
+    RemoteOverrides,
     #[error(transparent)]
-    Attach(#[from] AttachError),
+    Dial(#[from] dial::Error),
     #[error(transparent)]
     Client(#[from] ClientError),
     #[error(transparent)]
@@ -75,13 +77,16 @@ pub fn has_terminal() -> bool {
 }
 
 pub fn run(args: Args, local: Local) -> Result<ExitCode, Error> {
-    let endpoint = Endpoint::new(args.remote, local)?;
+    if args.remote.is_remote() && !local.hello.overrides.is_empty() {
+        return Err(Error::RemoteOverrides);
+    }
+    let endpoint = Endpoint::new(&args.remote, local)?;
     if !has_terminal() {
         return Err(Error::NoTerminal);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async {
-        let client = endpoint.connect().await?;
+        let client = endpoint.connect(CLIENT_NAME).await?;
         let overrides = ThreadOverrides { cwd: args.cd, model: args.model, sandbox: args.sandbox, ..<_>::default() };
         let mut app = App::new(overrides, endpoint.place());
         app.connected();

@@ -44,6 +44,16 @@ impl Source {
         findings
     }
 
+    /// A line for each key that neither Rookery nor Codex knows, in the layers that count in `cwd`. Blocks.
+    pub fn unknown_keys(&self, cwd: &Path) -> Result<Vec<String>, ConfigError> {
+        let stack = self.stack()?;
+        let files = stack.config()?.project_files(cwd);
+        let projects = files.iter().filter(|file| file.is_trusted).map(ProjectFile::parse);
+        let projects: Vec<Node> = projects.collect::<Result<_, _>>()?;
+        let layers = [&*stack.file].into_iter().chain(&projects).chain([&*stack.flags]);
+        Ok(layers.flat_map(|layer| unknown_keys::mistakes(Audit::of(layer, &stack).ignored, layer)).collect())
+    }
+
     /// Whether other users can get at the files that hold secrets.
     pub fn examine_privacy(&self) -> Vec<Finding> {
         let values = self.stack().map(|stack| stack.file.to_json()).unwrap_or_default();
@@ -74,7 +84,7 @@ fn examine_layer(layer: &Node, stack: &Stack) -> Vec<Finding> {
             _ => fault(&it.error),
         })
         .collect();
-    findings.extend(unknown_keys::explain(&ignored, layer));
+    findings.extend(unknown_keys::explain(ignored, layer));
     findings
 }
 

@@ -22,15 +22,28 @@ const TRAILING_TABLES: &[&str] = &["history", "notice", "plugins", "tools", "tui
 
 const LEAST_LIKENESS: f64 = 0.7;
 
-pub fn explain(ignored: &[Ignored], layer: &Node) -> Vec<Finding> {
-    let (of_codex, unknown): (Vec<_>, Vec<_>) = ignored.iter().partition(|key| !is_misplaced(key) && is_of_codex(key));
-    let swallowed: Vec<Ignored> = of_codex.iter().flat_map(|table| swallowed_by(table, layer)).collect();
-    let mut findings: Vec<Finding> = unknown.into_iter().chain(&swallowed).map(unknown_key).collect();
+pub fn explain(ignored: Vec<Ignored>, layer: &Node) -> Vec<Finding> {
+    let (of_codex, unknown) = sort(ignored, layer);
+    let warn = |key| Finding::warning(format!("{}, and is ignored", complaint(key)), remedy(key));
+    let mut findings: Vec<Finding> = unknown.iter().map(warn).collect();
     if !of_codex.is_empty() {
         let keys: Vec<String> = of_codex.iter().map(|key| key.path.join(".")).collect();
         findings.push(Finding::ok(format!("these keys are Codex's, and have no effect here: {}", keys.join(", "))));
     }
     findings
+}
+
+/// A line for each key that is a mistake.
+pub fn mistakes(ignored: Vec<Ignored>, layer: &Node) -> Vec<String> {
+    sort(ignored, layer).1.iter().map(|key| format!("{}: {}", complaint(key), remedy(key))).collect()
+}
+
+/// Codex's keys, and the unknown ones.
+fn sort(ignored: Vec<Ignored>, layer: &Node) -> (Vec<Ignored>, Vec<Ignored>) {
+    let (of_codex, mut unknown): (Vec<_>, Vec<_>) =
+        ignored.into_iter().partition(|key| !is_misplaced(key) && is_of_codex(key));
+    unknown.extend(of_codex.iter().flat_map(|table| swallowed_by(table, layer)));
+    (of_codex, unknown)
 }
 
 fn swallowed_by(table: &Ignored, layer: &Node) -> Vec<Ignored> {
@@ -59,13 +72,16 @@ fn is_of_codex(key: &Ignored) -> bool {
     }
 }
 
-fn unknown_key(key: &Ignored) -> Finding {
-    let fix = match likeliest(key) {
+fn complaint(key: &Ignored) -> String {
+    format!("{}: `{}` is unknown", key.origin, key.path.join("."))
+}
+
+fn remedy(key: &Ignored) -> String {
+    match likeliest(key) {
         _ if is_misplaced(key) => "move it up, above the first [table]".to_owned(),
         Some((name, _)) => format!("did you mean `{name}`?"),
         None => "remove it, unless another program reads it".to_owned(),
-    };
-    Finding::warning(format!("{}: `{}` is unknown, and is ignored", key.origin, key.path.join(".")), fix)
+    }
 }
 
 fn likeliest(key: &Ignored) -> Option<(&str, f64)> {

@@ -1,5 +1,6 @@
 //! Rules files, in Codex's places and format.
 
+pub mod required;
 mod syntax;
 
 use std::{
@@ -26,14 +27,17 @@ const ACCEPTED_IN_SANDBOX: &str = "rookery/sandboxed.rules";
 /// The rules that were last read, which turns share until a file changes.
 #[derive(Default)]
 pub struct KnownRules {
-    files: Vec<(PathBuf, String)>,
+    files: Option<Vec<(PathBuf, String)>>,
     rules: Arc<[Rule]>,
 }
 
 impl Config {
-    /// The user's rules as they are now, and those of the thread's project if that is trusted.
+    /// The required rules, the user's as they are now, and those of the thread's project if that is trusted.
     pub fn rules(&self, settings: &Settings) -> Result<Arc<[Rule]>, ConfigError> {
-        let home = &self.stack.connection.home;
+        let (home, required) = (&self.stack.connection.home, &self.stack.requirements.rules);
+        if self.stack.skips_rules {
+            return Ok(required[..].into());
+        }
         let mut paths = vec![home.join(ACCEPTED_IN_SANDBOX)];
         paths.extend(files_in(&home.join(HOME_FOLDER))?);
         for folder in self.trusted_around(settings, PROJECT_FOLDERS) {
@@ -42,9 +46,9 @@ impl Config {
         let read = |path: PathBuf| read_protected_text(&path).map(|text| text.map(|text| (path, text))).transpose();
         let files: Vec<_> = paths.into_iter().filter_map(read).collect::<Result<_, _>>()?;
         let mut known = self.known_rules.lock();
-        if known.files != files {
+        if known.files.as_ref() != Some(&files) {
             let parsed = files.iter().map(|(path, text)| parse(home, path, text)).collect::<Result<Vec<_>, _>>()?;
-            *known = KnownRules { rules: parsed.concat().into(), files };
+            *known = KnownRules { rules: [&required[..], &parsed.concat()].concat().into(), files: Some(files) };
         }
         Ok(known.rules.clone())
     }

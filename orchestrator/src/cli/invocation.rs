@@ -7,7 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rookery_client::{Client, Host};
+use rookery_client::{Client, Host, dial::Local};
+use rookery_config::{ConfigError, Source};
 use rookery_os::inherited;
 use rookery_protocol::{VERSION, attach::Hello};
 
@@ -59,10 +60,20 @@ impl Invocation {
         Ok(Self { host: Host { home, program }, hello })
     }
 
-    pub fn tui(self, args: rookery_tui::Args) -> Outcome {
+    /// The configuration as the host will read it for this process.
+    pub fn source(&self) -> Result<Source, ConfigError> {
+        let Self { host, hello } = self;
+        let env = hello.env.iter().cloned().map(|(name, value)| (name.into(), value.into())).collect();
+        Ok(Source::new(host.home.clone(), env, hello.umask, &hello.overrides)?.without(hello.skipped))
+    }
+
+    pub fn local(self) -> Local {
         let (home, Self { host, hello }) = (crate::home::Home(self.host.home.clone()), self);
-        let local = rookery_tui::Local { host, hello, token_file: home.token(), default_socket: home.control_socket() };
-        Ok(rookery_tui::run(args, local)?)
+        Local { host, hello, token_file: home.token(), default_socket: home.control_socket() }
+    }
+
+    pub fn tui(self, args: rookery_tui::Args) -> Outcome {
+        Ok(rookery_tui::run(args, self.local())?)
     }
 
     /// Attaches, and runs a front end to its end.

@@ -2,6 +2,7 @@
 
 mod demo;
 mod doctor;
+mod exec;
 mod invocation;
 mod overrides;
 mod ui;
@@ -12,8 +13,8 @@ use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use invocation::Invocation;
 pub use invocation::Process;
 use rookery_client::{
-    Dialer, account, acp, bindings, compare, debug, exec, import, mcp, mcp_server, models, status, stdio, store,
-    terminal, threads,
+    Dialer, account, acp, bindings, compare, debug, import, mcp, mcp_server, models, status, stdio, store, terminal,
+    threads,
 };
 use rookery_protocol::{PROTOCOL_LEVEL, VERSION, attach::HOST_COMMAND};
 
@@ -89,7 +90,7 @@ enum Command {
     Doctor(rookery_client::doctor::Args),
     /// Run one turn for a script, and print its answer or its events
     #[command(alias = "e")]
-    Exec(exec::Args),
+    Exec(Box<rookery_client::exec::Args>),
     /// Bring over the threads that Codex has stored
     #[command(subcommand)]
     Import(import::Command),
@@ -130,7 +131,9 @@ enum Command {
 }
 
 pub fn run(process: Process) -> ExitCode {
-    let matches = grammar().get_matches_from(&process.arguments);
+    let grammar = grammar();
+    let exec = process.cwd.as_ref().ok().and_then(|cwd| exec::regular_form(&process.arguments, &grammar, cwd));
+    let matches = grammar.get_matches_from(exec.as_ref().unwrap_or(&process.arguments));
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     dispatch(arguments, overrides::given(&matches), process).unwrap_or_else(|error| {
         terminal::tell(&format!("error: {error}"));
@@ -145,7 +148,7 @@ fn grammar() -> clap::Command {
 fn dispatch(Arguments { version, command }: Arguments, overrides: Vec<String>, process: Process) -> Outcome {
     let invoke = |process| Invocation::new(process, overrides);
     match command {
-        _ if version => print_version(process.is_named_codex())?,
+        _ if version => print_version(process.is_named_codex().then_some("codex-cli"))?,
         None if rookery_tui::has_terminal() => return invoke(process)?.tui(<_>::default()),
         None => {
             terminal::tell(&grammar().render_help().to_string());
@@ -184,10 +187,10 @@ fn dispatch(Arguments { version, command }: Arguments, overrides: Vec<String>, p
         Some(Command::Demo(args)) => return demo::run(&args, process),
         Some(Command::Ui(args)) => ui::run(args, invoke(process)?)?,
         Some(Command::Doctor(args)) => return doctor::run(&args, invoke(process)?),
-        Some(Command::Exec(args)) => {
-            let invocation = invoke(process)?;
-            return invocation.with_client(|client| exec::run(args, client, &invocation.hello.cwd));
+        Some(Command::Exec(args)) if args.version => {
+            print_version(process.is_named_codex().then_some("codex-cli-exec"))?
         }
+        Some(Command::Exec(args)) => return exec::run(*args, invoke(process)?),
         Some(Command::Login(args)) => {
             return invoke(process)?.with_client(|client| account::login(args, client));
         }
@@ -225,10 +228,10 @@ fn print_completion(shell: clap_complete::Shell, as_codex: bool) -> std::io::Res
 }
 
 /// Apps that run us as `codex` parse stdout for the protocol level.
-fn print_version(as_codex: bool) -> std::io::Result<()> {
+fn print_version(codex_name: Option<&str>) -> std::io::Result<()> {
     let own = format!("rookery {VERSION}");
-    if as_codex {
+    if codex_name.is_some() {
         terminal::tell(&own);
     }
-    terminal::print_line(&if as_codex { format!("codex-cli {PROTOCOL_LEVEL}") } else { own })
+    terminal::print_line(&codex_name.map_or(own, |name| format!("{name} {PROTOCOL_LEVEL}")))
 }

@@ -66,7 +66,7 @@ impl Session {
         let codex_home = path("CODEX_HOME").or_else(|| Some(path("HOME")?.join(".codex")));
         let outbox = Arc::<Outbox>::default();
         Ok(Self {
-            config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?,
+            config: Source::new(host.home.0.clone(), env, hello.umask, &hello.overrides)?.without(hello.skipped),
             host,
             logins: Logins::default(),
             mcp_logins: methods::McpLogins::default(),

@@ -1,16 +1,17 @@
 //! The arguments of `exec`, which are Codex's.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rookery_protocol::{ReviewTarget, SandboxMode};
 
 use crate::{
-    flags::sandbox_modes,
+    dial,
+    flags::{folder, sandbox_modes},
     prompt::{self, PromptError},
 };
 
 #[derive(Debug, clap::Args)]
-#[command(disable_help_subcommand = true, after_help = EXAMPLES)]
+#[command(disable_help_subcommand = true, args_override_self = true, after_help = EXAMPLES)]
 pub struct Args {
     /// What the agent is to do. What is piped to stdin is added, and - reads only that
     pub(super) prompt: Option<String>,
@@ -21,6 +22,15 @@ pub struct Args {
     pub(super) add_dir: Vec<PathBuf>,
     #[command(flatten)]
     pub(super) options: Options,
+    #[command(flatten)]
+    pub setup: Setup,
+    #[command(flatten)]
+    pub server: dial::Args,
+    #[command(flatten)]
+    unserved: Unserved,
+    /// Print the version
+    #[arg(short = 'V', long)]
+    pub version: bool,
     #[command(subcommand)]
     pub(super) command: Option<Command>,
 }
@@ -30,6 +40,7 @@ Examples:
   rookery exec -s workspace-write \"fix the failing test\"
   git diff | rookery exec --json \"summarise this\"
   rookery exec resume --last \"now add a test\"
+  rookery exec --remote ws://127.0.0.1:7665 \"run the tests\"
   rookery exec review --base main";
 
 #[derive(Debug, clap::Subcommand)]
@@ -72,7 +83,7 @@ pub(super) enum Command {
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Images {
-    /// An image to show the model, or several with commas between. May be repeated
+    /// An image to show the model, or several with spaces or commas between. May be repeated
     #[arg(id = "image", short, long, value_name = "FILE")]
     pub files: Vec<PathBuf>,
 }
@@ -143,6 +154,73 @@ pub(super) struct Options {
     /// Scripts pass this to Codex. Rookery's progress has no colours
     #[arg(long = "color", value_parser = ["always", "never", "auto"], hide = true, global = true)]
     _color: Option<String>,
+}
+
+/// What is to be done about this machine's configuration before the turn.
+#[derive(Debug, Clone, Copy, Default, PartialEq, clap::Args)]
+pub struct Setup {
+    /// Trust this project from now on, unless it is marked untrusted. Its MCP servers then run outside the sandbox
+    #[arg(long, global = true)]
+    pub trust: bool,
+    /// Fail if the configuration has an unknown key
+    #[arg(long, global = true)]
+    pub strict_config: bool,
+    /// Do without the home's config.toml. Stored logins and requirements.toml still count
+    #[arg(long, global = true)]
+    pub ignore_user_config: bool,
+    /// Do without your and the project's .rules files. The rules in requirements.toml still count
+    #[arg(long, global = true)]
+    pub ignore_rules: bool,
+}
+
+/// Codex's flags for what Rookery lacks. They are read so that the refusal can say why.
+#[derive(Debug, clap::Args)]
+struct Unserved {
+    /// Codex's hosted service
+    #[arg(long, hide = true, global = true)]
+    cloud: bool,
+    /// An environment of that service
+    #[arg(long, hide = true, global = true)]
+    env: Option<String>,
+    /// A programme of OpenAI's
+    #[arg(long, hide = true, global = true)]
+    cyber_access_program: Option<String>,
+    /// Codex's hooks
+    #[arg(long, hide = true, global = true)]
+    dangerously_bypass_hook_trust: bool,
+}
+
+impl Args {
+    /// Why these flags cannot be served, if they cannot.
+    pub fn objection(&self) -> Option<&'static str> {
+        let Self { unserved, options, .. } = self;
+        let objections = [
+            (
+                unserved.cloud || unserved.env.is_some(),
+                "--cloud and --env need Codex's hosted service. --remote reaches a server of your own",
+            ),
+            (unserved.cyber_access_program.is_some(), "Rookery cannot ask OpenAI for a --cyber-access-program"),
+            (
+                unserved.dangerously_bypass_hook_trust,
+                "Rookery runs no hooks: leave out --dangerously-bypass-hook-trust",
+            ),
+            (
+                self.server.is_remote() && self.setup != Setup::default(),
+                "a --remote server has its own configuration, which --trust, --strict-config, --ignore-user-config \
+                 and --ignore-rules cannot reach",
+            ),
+            (
+                options.worktree && options.ephemeral,
+                "--ephemeral would lose the files of --worktree: give only one of them",
+            ),
+        ];
+        objections.into_iter().find_map(|(holds, objection)| holds.then_some(objection))
+    }
+
+    /// The folder that -C names, or else `cwd`.
+    pub fn folder(&self, cwd: &Path) -> PathBuf {
+        folder(cwd, self.options.cd.as_deref())
+    }
 }
 
 impl Subject {

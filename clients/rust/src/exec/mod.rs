@@ -2,6 +2,7 @@
 
 mod args;
 mod events;
+mod images;
 mod settings;
 
 use std::{
@@ -10,18 +11,20 @@ use std::{
     process::ExitCode,
 };
 
-pub use args::Args;
+pub use args::{Args, Setup};
 use args::{Command, Options};
 use events::Events;
+pub use images::flag_each_image;
+use images::{embed, listed_files};
 use rookery_protocol::{
     ForkWorkspace, SessionSource, ThreadDeleteParams, ThreadForkParams, ThreadId, ThreadOpenResponse, ThreadOverrides,
     ThreadStartParams,
 };
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
     Client, CommandError,
-    flags::folder,
+    dial::Place,
     listener::Listener,
     prompt::{self, PromptError},
     terminal::print_line,
@@ -29,14 +32,24 @@ use crate::{
     turn::{self, End, Screen, Work},
 };
 
-/// `client` has not shaken hands yet. Relative paths in `args` start at `cwd`.
-pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, CommandError> {
-    let Args { prompt, images, add_dir, options, command } = args;
+pub const CLIENT_NAME: &str = "rookery_exec";
+
+/// What `exec` is told beside its own arguments.
+pub struct Surroundings {
+    /// Where the paths of this machine's files start.
+    pub cwd: PathBuf,
+    /// Where the agent works.
+    pub place: Place,
+    /// The values of the `-c` flags.
+    pub flags: Map<String, Value>,
+}
+
+/// `client` has shaken hands, and there is no [objection](Args::objection) to `args`.
+pub async fn run(args: Args, client: Client, around: Surroundings) -> Result<ExitCode, CommandError> {
+    let Args { prompt, images, add_dir, options, command, .. } = args;
+    let Surroundings { cwd, place, flags } = &around;
     if let (Some(prompt), Some(_)) = (&prompt, &command) {
         return Err(usage(format!("the prompt {prompt:?} belongs after the subcommand")));
-    }
-    if options.worktree && options.ephemeral {
-        return Err(usage("--ephemeral would lose the files of --worktree: give only one of them"));
     }
     if let Some(file) = options.output_last_message.as_ref().map(|file| cwd.join(file))
         && (file.is_dir() || !file.parent().is_some_and(Path::is_dir))
@@ -52,29 +65,34 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
         match prompt::read(prompt)? {
             None if !images.is_empty() || output_schema.is_some() => Err(PromptError::Missing.into()),
             None => Ok(None),
-            Some(text) => Ok(Some(Work::New(turn::input(text, &images, cwd), output_schema.clone()))),
+            Some(text) => {
+                let mut input = turn::input(text, &images, cwd);
+                if let Place::Remote { .. } = place {
+                    embed(&mut input)?;
+                }
+                Ok(Some(Work::New(input, output_schema.clone())))
+            }
         }
     };
-    client.initialize("rookery_exec").await?;
-    let named = settings::named(&client, &options, &add_dir, cwd).await?;
+    let named = settings::named(&options, &add_dir, flags, place)?;
 
     let (opened, work) = match command {
         None => {
             let work = work(prompt, Vec::new())?.ok_or(PromptError::Missing)?;
-            (start(&client, named, &options).await?, work)
+            (start(&client, named, &options, place).await?, work)
         }
         Some(Command::Review { subject, title, .. }) => {
             if output_schema.is_some() || !images.files.is_empty() {
                 return Err(usage("a review takes neither --output-schema nor --image"));
             }
             let target = subject.target(title)?;
-            (start(&client, named, &options).await?, Work::Review(target))
+            (start(&client, named, &options, place).await?, Work::Review(target))
         }
         Some(Command::Resume { thread, prompt, last, all, images, .. }) => {
             let (thread_id, prompt) = match thread {
                 Some(thread) if !last => (catalog::find_by_id_or_name(&client, &thread).await?, prompt),
                 prompt => {
-                    let within = (!all).then(|| folder(cwd, options.cd.as_deref()));
+                    let within = (!all).then(|| settings::folder_in(place, options.cd.as_deref()));
                     (catalog::last_used(&client, within).await?, prompt)
                 }
             };
@@ -97,7 +115,7 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
         }
     };
 
-    let end = report(&client, &opened, work, options.json).await?;
+    let end = report(&client, &opened, work, options.json, place).await?;
     if let (End::Answered(answer), Some(file)) = (&end, options.output_last_message) {
         let written = fs::write(cwd.join(&file), answer.as_deref().unwrap_or_default());
         written.map_err(|cause| usage(format!("cannot write the answer to {}: {cause}", file.display())))?;
@@ -105,13 +123,26 @@ pub async fn run(args: Args, client: Client, cwd: &Path) -> Result<ExitCode, Com
     Ok(end.code())
 }
 
-async fn report(client: &Client, opened: &ThreadOpenResponse, work: Work, json: bool) -> Result<End, CommandError> {
+async fn report(
+    client: &Client,
+    opened: &ThreadOpenResponse,
+    work: Work,
+    json: bool,
+    place: &Place,
+) -> Result<End, CommandError> {
+    let explained = |error| match (error, place) {
+        (CommandError::HostGone { .. }, Place::Remote { url }) => {
+            let url = shlex::try_quote(url).unwrap_or_default();
+            CommandError::ServerGone { command: format!("rookery exec --remote {url} resume {}", opened.thread.id) }
+        }
+        (error, _) => error,
+    };
     let listener = Listener::unattended(client);
     if !json {
-        return Screen::new(opened).present(client, listener, work).await;
+        return Screen::new(opened).present(client, listener, work).await.map_err(explained);
     }
     let mut events = Events::begin(opened)?;
-    let end = turn::see_through(client, listener, opened, work, &mut events).await;
+    let end = turn::see_through(client, listener, opened, work, &mut events).await.map_err(explained);
     let failure = match &end {
         Ok(End::Answered(_)) => None,
         Ok(End::Stopped(_)) => Some("the turn was interrupted by a signal".to_owned()),
@@ -122,9 +153,14 @@ async fn report(client: &Client, opened: &ThreadOpenResponse, work: Work, json: 
     end.and_then(|end| Ok(printed.map(|()| end)?))
 }
 
-async fn start(client: &Client, named: ThreadOverrides, options: &Options) -> Result<ThreadOpenResponse, CommandError> {
+async fn start(
+    client: &Client,
+    named: ThreadOverrides,
+    options: &Options,
+    place: &Place,
+) -> Result<ThreadOpenResponse, CommandError> {
     let params = ThreadStartParams {
-        overrides: settings::for_new_thread(named.clone()),
+        overrides: settings::for_new_thread(named.clone(), place),
         ephemeral: Some(options.ephemeral),
         thread_source: options.thread_source.clone(),
         source: Some(SessionSource::Exec),
@@ -159,14 +195,6 @@ async fn fork(
         workspace: options.worktree.then_some(ForkWorkspace::Isolated),
     };
     Ok(client.request(params).await?)
-}
-
-/// Commas part the names, unless they are in the name of a file.
-fn listed_files(argument: &Path, cwd: &Path) -> Vec<PathBuf> {
-    match argument.to_str() {
-        Some(list) if !cwd.join(argument).exists() => list.split(',').map(PathBuf::from).collect(),
-        _ => vec![argument.to_owned()],
-    }
 }
 
 fn read_schema(file: &Path) -> Result<Value, CommandError> {

@@ -2,13 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use rookery_protocol::{
-    ApprovalsReviewer, AskForApproval, ConfigLayerSource, ConfigReadParams, SandboxMode, ThreadOverrides,
-};
+use rookery_protocol::{ApprovalsReviewer, AskForApproval, SandboxMode, ThreadOverrides};
 use serde_json::{Map, Value};
 
 use super::args::Options;
-use crate::{Client, CommandError, flags::folder};
+use crate::{CommandError, dial::Place, flags::folder};
 
 const APPROVAL_POLICY: &str = "approval_policy";
 /// A thread logs these. A connection's `-c` changes no earlier thread, so the request names them again.
@@ -29,11 +27,11 @@ const LOGGED_KEYS: [&str; 13] = [
 ];
 
 /// What the flags name, and nothing else.
-pub async fn named(
-    client: &Client,
+pub fn named(
     options: &Options,
     add_dir: &[PathBuf],
-    cwd: &Path,
+    flags: &Map<String, Value>,
+    place: &Place,
 ) -> Result<ThreadOverrides, CommandError> {
     let (sandbox, approval_policy) = match (&options.sandbox, options.approve_for_me, options.unconfined) {
         (sandbox, false, false) => (sandbox.clone(), None),
@@ -45,14 +43,16 @@ pub async fn named(
         }
         _ => return Err(CommandError::Usage("the flags name different sandboxes: give only one of them".into())),
     };
-    let mut config = flagged(client).await?;
+    // A remote connection carries no flags, so there the request names them all.
+    let (mut config, is_local) = (flags.clone(), matches!(place, Place::Local { .. }));
+    config.retain(|key, _| !is_local || LOGGED_KEYS.contains(&key.as_str()));
     config.extend(options.profile.clone().map(|name| ("profile".to_owned(), name.into())));
-    let roots: Vec<_> = add_dir.iter().map(|root| folder(cwd, Some(root))).collect();
-    if let Some(absent) = roots.iter().find(|root| !root.is_dir()) {
+    let roots: Vec<_> = add_dir.iter().map(|root| folder_in(place, Some(root))).collect();
+    if let Some(absent) = roots.iter().find(|root| is_local && !root.is_dir()) {
         return Err(CommandError::Usage(format!("--add-dir {} is not a folder", absent.display())));
     }
     Ok(ThreadOverrides {
-        cwd: options.cd.as_deref().map(|cd| folder(cwd, Some(cd))),
+        cwd: options.cd.as_deref().map(|cd| folder_in(place, Some(cd))),
         model: options.model.clone(),
         model_provider: options.provider.clone().or(options.oss.then(|| "oss".to_owned())),
         sandbox,
@@ -64,17 +64,21 @@ pub async fn named(
     })
 }
 
-/// Nobody could answer, so a new thread asks for no approval unless a flag says that it should.
-pub fn for_new_thread(named: ThreadOverrides) -> ThreadOverrides {
+/// Nobody could answer, so a new thread asks for no approval unless a flag says that it should. A remote server
+/// keeps its own policy.
+pub fn for_new_thread(named: ThreadOverrides, place: &Place) -> ThreadOverrides {
+    if let Place::Remote { .. } = place {
+        return named;
+    }
     let is_flagged = named.config.as_ref().is_some_and(|config| config.contains_key(APPROVAL_POLICY));
     let approval_policy = named.approval_policy.or((!is_flagged).then_some(AskForApproval::Never));
     ThreadOverrides { approval_policy, ..named }
 }
 
-/// The host has parsed the `-c` flags already.
-async fn flagged(client: &Client) -> Result<Map<String, Value>, CommandError> {
-    let read = client.request(ConfigReadParams { include_layers: Some(true), cwd: None }).await?;
-    let flags = read.layers.into_iter().flatten().find(|layer| layer.metadata.name == ConfigLayerSource::SessionFlags);
-    let value = |key: &str| Some((key.to_owned(), flags.as_ref()?.config.get(key)?.clone()));
-    Ok(LOGGED_KEYS.into_iter().filter_map(value).collect())
+/// A remote server starts a relative path at its own folder.
+pub fn folder_in(place: &Place, named: Option<&Path>) -> PathBuf {
+    match place {
+        Place::Local { cwd } => folder(cwd, named),
+        Place::Remote { .. } => named.unwrap_or(".".as_ref()).to_owned(),
+    }
 }

@@ -11,7 +11,7 @@ use std::{collections::HashMap, path::Path, time::Duration};
 pub use commands::completions;
 pub use comparing::Judging;
 use ratatui::style::Style;
-use rookery_client::approval::OpenCalls;
+use rookery_client::{approval::OpenCalls, dial::Place};
 use rookery_protocol::{ThreadId, ThreadOverrides};
 use serde_json::Value;
 
@@ -19,7 +19,6 @@ use crate::{
     asks::Ask,
     board::Board,
     conversation::Conversation,
-    dial::Place,
     dialog::{Choice, Dialog, Field},
     editor::History,
     link::Link,

@@ -12,11 +12,10 @@ use ratatui::{
     text::{Line, Span, Text},
     widgets::{Block, BorderType, Padding},
 };
-use rookery_client::units::count;
+use rookery_client::{dial::Place, units::count};
 
 use crate::{
     app::{App, View},
-    dial::Place,
     editor::Editor,
     show::{CHOSEN, FAINT, PLAIN, Rows, STRONG, URGENT, WARNING, span, spread},
 };

@@ -1,9 +1,8 @@
 //! Reaching a server: the home's host, or one that listens at an address.
 
-use std::{error::Error as AnyError, ffi::OsString, fs, path::PathBuf, sync::Arc, time::Duration};
+use std::{error::Error as AnyError, ffi::OsString, fs, io, path::PathBuf, sync::Arc, time::Duration};
 
 use futures_util::{SinkExt, StreamExt};
-use rookery_client::{Client, Host};
 use rookery_os::socket;
 use rookery_protocol::attach::Hello;
 use rustls_platform_verifier::BuilderVerifierExt;
@@ -19,7 +18,7 @@ use tokio_tungstenite::{
 };
 use url::Url;
 
-use crate::Error;
+use crate::{AttachError, Client, ClientError, Host};
 
 const PATIENCE: Duration = Duration::from_secs(15);
 const HEARTBEAT: Duration = Duration::from_secs(10);
@@ -33,14 +32,28 @@ type Attempt<T> = Result<T, Box<dyn AnyError>>;
 #[group(id = "server")]
 pub struct Args {
     /// A server to use in place of this home's host: ws://HOST:PORT, wss://HOST:PORT, unix:// or unix://PATH
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", global = true)]
     remote: Option<String>,
     /// The environment variable that holds its token [default: this home's token, for a loopback address]
-    #[arg(long, value_name = "NAME", requires = "remote")]
+    #[arg(long, value_name = "NAME", global = true)]
     remote_auth_token_env: Option<String>,
     /// Send the token over ws:// to another machine, unencrypted
-    #[arg(long, requires = "remote")]
+    #[arg(long, global = true)]
     allow_plaintext: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}")]
+    Usage(String),
+    #[error("cannot connect to {url}: {cause}")]
+    Unreachable { url: String, cause: String },
+    #[error(transparent)]
+    Attach(#[from] AttachError),
+    #[error(transparent)]
+    Client(#[from] ClientError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
 }
 
 /// This process and its home.
@@ -69,13 +82,22 @@ pub enum Place {
     Remote { url: String },
 }
 
+impl Args {
+    pub fn is_remote(&self) -> bool {
+        self.remote.is_some()
+    }
+}
+
 impl Endpoint {
-    pub fn new(args: Args, local: Local) -> Result<Self, Error> {
+    pub fn new(args: &Args, local: Local) -> Result<Self, Error> {
         let usage = |text: &str| Error::Usage(text.into());
-        let Some(remote) = args.remote else { return Ok(Self::Host(Arc::new(local))) };
-        if !local.hello.overrides.is_empty() {
-            return Err(usage("-c cannot reach a remote server: give it to `rookery serve`"));
-        }
+        let Some(remote) = &args.remote else {
+            // Clap would not see a --remote that stands before a subcommand.
+            if args.remote_auth_token_env.is_some() || args.allow_plaintext {
+                return Err(usage("--remote-auth-token-env and --allow-plaintext need --remote"));
+            }
+            return Ok(Self::Host(Arc::new(local)));
+        };
         if let Some(path) = remote.strip_prefix("unix://") {
             return Ok(Self::Unix(if path.is_empty() { local.default_socket } else { path.into() }));
         }
@@ -91,9 +113,9 @@ impl Endpoint {
         if !is_loopback && url.scheme() == "ws" && !args.allow_plaintext {
             return Err(usage("ws:// would show the token to the network: use wss://, or --allow-plaintext"));
         }
-        let token = match args.remote_auth_token_env {
+        let token = match &args.remote_auth_token_env {
             Some(name) => Token::Given(
-                variable(&local.hello, &name).ok_or_else(|| usage(&format!("{name} is not set, or is empty")))?,
+                variable(&local.hello, name).ok_or_else(|| usage(&format!("{name} is not set, or is empty")))?,
             ),
             None if is_loopback => Token::InFile(local.token_file),
             None => return Err(usage("a server on another machine needs --remote-auth-token-env NAME")),
@@ -109,19 +131,20 @@ impl Endpoint {
         }
     }
 
-    /// A connection that has shaken hands.
-    pub async fn connect(&self) -> Result<Client, Error> {
+    /// A connection that has shaken hands, as a client of this name.
+    pub async fn connect(&self, name: &str) -> Result<Client, Error> {
         match self {
-            Self::Host(local) => Ok(greet(Client::over(local.host.dial(local.hello.clone()).await?)?).await?),
+            Self::Host(local) => Ok(greet(Client::over(local.host.dial(local.hello.clone()).await?)?, name).await?),
             Self::Unix(path) => {
                 let open = async { upgrade(socket::into_async(socket::connect(path)?)?, "ws://localhost", None).await };
-                self.patiently(open).await
+                self.patiently(open, name).await
             }
-            Self::Tcp(url, token) => self.patiently(over_tcp(url, token)).await,
+            Self::Tcp(url, token) => self.patiently(over_tcp(url, token), name).await,
         }
     }
 
-    async fn patiently(&self, attempt: impl Future<Output = Attempt<Client>>) -> Result<Client, Error> {
+    async fn patiently(&self, open: impl Future<Output = Attempt<Client>>, name: &str) -> Result<Client, Error> {
+        let attempt = async { Attempt::Ok(greet(open.await?, name).await?) };
         let attempt = time::timeout(PATIENCE, attempt).await.unwrap_or_else(|_| Err("it does not answer".into()));
         attempt.map_err(|cause| Error::Unreachable { url: self.place().to_string(), cause: cause.to_string() })
     }
@@ -141,8 +164,8 @@ fn variable(hello: &Hello, wanted: &str) -> Option<String> {
     OsString::from(value.clone()).into_string().ok().filter(|value| !value.trim().is_empty())
 }
 
-async fn greet(client: Client) -> Result<Client, rookery_client::ClientError> {
-    client.initialize("rookery_tui").await?;
+async fn greet(client: Client, name: &str) -> Result<Client, ClientError> {
+    client.initialize(name).await?;
     Ok(client)
 }
 
@@ -186,7 +209,7 @@ async fn upgrade(
     let (ours, theirs) = tokio::io::duplex(PIPE_BYTES);
     tokio::spawn(relay(socket, theirs));
     let (reader, writer) = tokio::io::split(ours);
-    Ok(greet(Client::new(reader, writer)).await?)
+    Ok(Client::new(reader, writer))
 }
 
 /// Frames become lines, and lines frames. The client hears of any failure as the end of its input.

@@ -43,6 +43,10 @@ pub fn run(args: Args, mut invocation: Invocation) -> Outcome {
         trust(&mut invocation, &args.folder(&cwd))?;
     }
     invocation.hello.skipped = Skipped { user_config: setup.ignore_user_config, rules: setup.ignore_rules };
+    if !flags.is_empty() && !args.server.is_remote() {
+        // The host would blame a wrong value on the request, which repeats some of the flags.
+        invocation.source()?.load(None)?;
+    }
     if setup.strict_config {
         let unknown = invocation.source()?.unknown_keys(&args.folder(&cwd))?;
         if !unknown.is_empty() {

@@ -3,6 +3,7 @@
 //! This crate knows nothing of threads, turns or the protocol. `docs/platforms.md` says what each system lacks.
 
 pub mod bytes;
+pub mod cores;
 #[cfg_attr(windows, path = "windows/daemon.rs")]
 pub mod daemon;
 pub mod files;
@@ -27,6 +28,8 @@ mod descriptors;
 mod native;
 #[cfg(any(target_os = "macos", all(unix, test)))]
 mod shortcut;
+#[cfg(unix)]
+mod widening_pipe;
 #[cfg(windows)]
 #[path = "windows/win32.rs"]
 mod win32;

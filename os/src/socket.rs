@@ -21,7 +21,7 @@ use tokio::{
     net::unix::pipe,
 };
 
-use crate::{descriptors, native};
+use crate::{descriptors, native, widening_pipe::WideningPipe};
 
 pub type BlockingStream = net::UnixStream;
 pub type Stream = tokio::net::UnixStream;
@@ -152,7 +152,7 @@ pub async fn receive_line(stream: &Stream, limit: usize) -> io::Result<(Vec<u8>,
         Box::new(into_async(input.into())?)
     };
     let writer: Writer = if is_pipe(&output)? {
-        Box::new(pipe::Sender::from_owned_fd(output)?)
+        Box::new(WideningPipe(pipe::Sender::from_owned_fd(output)?))
     } else {
         Box::new(into_async(output.into())?)
     };

@@ -1,8 +1,9 @@
 //! A history as the turns and items that clients read. A cursor is a seq, and a page includes what it points at.
 
-use std::{iter, sync::Arc};
+use std::{iter, ops::Range, sync::Arc};
 
 use rookery_domain::{Event, ItemId, Record, Seq, TurnId, wire};
+use rookery_os::cores;
 use rookery_protocol::{
     BackwardsCursors, ItemBody, ItemEntry, ItemsCursor, ItemsPage, ItemsView, Page, SortDirection, ThreadItem,
     ThreadItemsListParams, Turn, TurnsPage, TurnsPageOptions,
@@ -12,6 +13,8 @@ use crate::{Direction, Error, History, Result};
 
 const DEFAULT_PAGE: usize = 25;
 const MAX_PAGE: usize = 1000;
+/// Fewer are read in less time than a thread takes to start.
+const RECORDS_PER_CORE: usize = 128;
 
 pub fn page_size(limit: Option<u32>) -> usize {
     limit.map_or(DEFAULT_PAGE, |limit| (limit as usize).clamp(1, MAX_PAGE))
@@ -29,7 +32,12 @@ pub fn backwards_cursors(last: Seq) -> BackwardsCursors {
 }
 
 pub fn all_turns(history: &History) -> Result<Vec<Turn>> {
-    turns(history, Seq(0), Direction::Forward, ItemsView::Full).map(|turn| Ok(turn?.1)).collect()
+    let starting_in = |seqs: Range<usize>| {
+        let turns = turns(history, Seq(seqs.start as u64), Direction::Forward, ItemsView::Full);
+        let own = turns.take_while(|turn| !matches!(turn, Ok((start, _)) if start.0 >= seqs.end as u64));
+        own.map(|turn| Ok(turn?.1)).collect()
+    };
+    cores::in_parallel(history.last().next().0 as usize, RECORDS_PER_CORE, starting_in).into_iter().collect()
 }
 
 pub fn turn(history: &History, id: TurnId, view: ItemsView) -> Result<Option<Turn>> {

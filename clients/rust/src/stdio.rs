@@ -25,8 +25,11 @@ pub enum StdioError {
 /// Lends stdin and stdout to the host, and waits until it is done with them.
 pub fn serve(host: &Host, hello: &Hello) -> Result<(), StdioError> {
     let Some(loan) = LentStdio::lend()? else { return relay(host.attach(hello, None)?) };
+    let mut attachment = host.attach(hello, Some(&loan))?;
+    // This process only waits from here on, and apps run one for each agent.
+    rookery_os::memory::return_free_pages();
     let mut last_word = [0];
-    match host.attach(hello, Some(&loan))?.read_exact(&mut last_word) {
+    match attachment.read_exact(&mut last_word) {
         Ok(()) if last_word == [GOODBYE] => Ok(()),
         _ => Err(StdioError::Cut),
     }

@@ -31,6 +31,13 @@ pub fn own_program() -> io::Result<PathBuf> {
     Ok("/proc/self/exe".into())
 }
 
+/// The system may refuse, and the pipe then works as before.
+pub fn widen_pipe(pipe: impl AsFd, bytes: usize) {
+    if rustix::pipe::fcntl_getpipe_size(&pipe).is_ok_and(|size| size < bytes) {
+        let _ = rustix::pipe::fcntl_setpipe_size(pipe, bytes);
+    }
+}
+
 pub fn mode(bits: u32) -> Mode {
     Mode::from_raw_mode(bits)
 }

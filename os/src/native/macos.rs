@@ -63,6 +63,9 @@ pub fn peer_pid(stream: &UnixStream) -> io::Result<u32> {
     Ok(pid.unsigned_abs())
 }
 
+/// A pipe grows by itself here.
+pub fn widen_pipe(_pipe: impl AsFd, _bytes: usize) {}
+
 pub fn give_up_after(stream: impl AsFd, patience: Duration) -> io::Result<()> {
     const TCP_RXT_CONNDROPTIME: c_int = 0x80;
     let (socket, seconds) = (stream.as_fd().as_raw_fd(), c_int::try_from(patience.as_secs()).unwrap_or(c_int::MAX));

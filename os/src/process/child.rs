@@ -79,7 +79,11 @@ impl Starting {
                 Some(post) => hear_end_at(post, &helper, &mut reports).await,
                 None => hear_end(&mut reports).await,
             };
-            let _ = helper.wait().await;
+            // A keeper that has reported has nothing below it, and its own exit can take milliseconds.
+            let reaping = tokio::spawn(async move { helper.wait().await });
+            if exit.is_err() {
+                let _ = reaping.await;
+            }
             drop((post, living));
             exit
         });

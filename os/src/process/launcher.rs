@@ -109,7 +109,7 @@ impl Launcher {
         }
         let (means, patrol) = (self.means.clone(), self.patrol.clone());
         let permit = self.starts.acquire().await.map_err(io::Error::other)?;
-        let start = move || start_helper(request(command, streams, means)?, output, &patrol);
+        let start = move || start_helper(|| request(command, streams, means), output, &patrol);
         let starting = tokio::task::spawn_blocking(start).await??;
         drop(permit);
         starting.started().await
@@ -139,10 +139,11 @@ fn request(command: Command, streams: Streams, means: Option<Means>) -> io::Resu
     Ok(Request { program: Some(program), plan, streams })
 }
 
-fn start_helper(request: Request, output: Stdio, patrol: &Patrol) -> io::Result<Starting> {
+/// The request is worked out while the helper loads.
+fn start_helper(request: impl FnOnce() -> io::Result<Request>, output: Stdio, patrol: &Patrol) -> io::Result<Starting> {
     let (socket, helpers_socket) = UnixStream::pair().step("make the helper's socket")?;
-    let mut helper = tokio::process::Command::from(helper_command(helpers_socket, output)?);
-    Starting::new(helper.spawn().step("start the command's helper")?, socket, request, patrol)
+    let helper = tokio::process::Command::from(helper_command(helpers_socket, output)?).spawn();
+    Starting::new(helper.step("start the command's helper")?, socket, request()?, patrol)
 }
 
 fn try_sandbox(mode: Mode) -> io::Result<()> {

@@ -6,6 +6,7 @@ mod guards;
 mod kit;
 mod layers;
 mod model;
+mod timeline;
 mod transfer;
 mod upkeep;
 mod writes;

@@ -8,11 +8,8 @@ mod ranking;
 mod rules;
 
 use std::{
-    num::NonZero,
-    panic,
     path::{Path, PathBuf},
-    sync::{Arc, LazyLock},
-    thread,
+    sync::Arc,
 };
 
 use index::Index;
@@ -24,7 +21,6 @@ use rookery_protocol::FileMatch;
 use crate::workspace::UserPaths;
 
 const REMEMBERED_ROOTS: usize = 32;
-const MAX_THREADS: usize = 8;
 /// Fewer folders than this are not worth a thread.
 const FOLDERS_PER_THREAD: usize = 128;
 
@@ -76,14 +72,5 @@ impl Finder {
 
 /// Splits `folders` between the cores, and joins the results in their order.
 fn in_parallel<T: Sync, R: Send>(folders: &[T], work: impl Fn(&[T]) -> Vec<R> + Sync) -> Vec<R> {
-    static THREADS: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
-    let mut shares = folders.chunks(folders.len().div_ceil(*THREADS).max(FOLDERS_PER_THREAD));
-    let own = shares.next().unwrap_or_default();
-    thread::scope(|scope| {
-        let others: Vec<_> = shares.map(|share| scope.spawn(|| work(share))).collect();
-        let mut results = work(own);
-        results.extend(others.into_iter().flat_map(|it| it.join().unwrap_or_else(|cause| panic::resume_unwind(cause))));
-        results
-    })
+    rookery_os::cores::in_parallel(folders.len(), FOLDERS_PER_THREAD, |share| work(&folders[share]))
 }

@@ -33,6 +33,7 @@ use std::sync::Arc;
 pub use exec::Programs;
 pub use file_search::FileSearches;
 pub use fs::Files;
+use futures_util::future::BoxFuture;
 pub use mcp::McpLogins;
 use rookery_actors::{Agents, Command, Peer, Reply};
 use rookery_domain::ThreadId;
@@ -42,6 +43,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 pub use skills::ListedSkills;
 pub use store::Transfers;
+use tokio::sync::oneshot;
 
 use crate::connection::Session;
 
@@ -180,16 +182,7 @@ impl Call {
     /// Requests run side by side, but those about one thread in the order in which they came.
     fn spawn<P: Request, F: Future<Output = Handled> + Send + 'static>(self, params: P, handler: fn(Self, P) -> F) {
         let ahead = params.thread().and_then(|thread| self.session.line_up(thread, &self.reply));
-        let reply = self.reply.clone();
-        let handling = handler(self, params);
-        tokio::spawn(async move {
-            if let Some(ahead) = ahead {
-                let _ = ahead.await;
-            }
-            if let Err(error) = handling.await {
-                reply.fail(&error);
-            }
-        });
+        spawn_after(ahead, self.reply.clone(), Box::pin(handler(self, params)));
     }
 
     fn agents(&self) -> &Agents {
@@ -217,6 +210,18 @@ impl Call {
         self.reply.send_encoded(self.agents().read(move || Ok(reply.encode(&read(&agents)?))).await?);
         Ok(())
     }
+}
+
+/// Not generic, since tokio compiles a task's machinery anew for each type of future.
+fn spawn_after(ahead: Option<oneshot::Receiver<()>>, reply: Reply, handling: BoxFuture<'static, Handled>) {
+    tokio::spawn(async move {
+        if let Some(ahead) = ahead {
+            let _ = ahead.await;
+        }
+        if let Err(error) = handling.await {
+            reply.fail(&error);
+        }
+    });
 }
 
 /// Refuses a name or a key that is too long to keep in a thread's summary.

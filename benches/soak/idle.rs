@@ -5,10 +5,7 @@ use std::{fs, time::Duration};
 use serde_json::json;
 use tokio::time::sleep;
 
-use crate::{
-    gateway::Gateway,
-    support::{Outcome, processes::Runs, report::Report, site::Site},
-};
+use crate::support::{Outcome, gateway::Gateway, processes::Runs, report::Report, site::Site};
 
 const APPS: usize = 20;
 const THREADS_OF_AN_APP: usize = 10;

@@ -3,7 +3,6 @@
 //!
 //! `cargo bench --bench soak -- --minutes 20`
 
-mod gateway;
 mod idle;
 mod round;
 #[path = "../support/mod.rs"]
@@ -15,11 +14,11 @@ use std::{
 };
 
 use clap::Parser;
-use gateway::Gateway;
 use rookery_scripted::ScriptedModel;
 use round::Rounds;
 use support::{
     Outcome,
+    gateway::Gateway,
     processes::{self, Usage},
     report::{Report, megabytes, percentile},
     site::Site,

@@ -5,10 +5,7 @@ use std::{fs, mem, path::Path, time::Duration};
 use rookery_scripted::{Step, script};
 use serde_json::json;
 
-use crate::{
-    gateway::Gateway,
-    support::{Outcome, app::App, prose::prose, site::Site},
-};
+use crate::support::{Outcome, app::App, gateway::Gateway, prose::prose, site::Site};
 
 /// A longer history would rightly take more memory.
 const ROUNDS_OF_A_LONG_THREAD: usize = 50;

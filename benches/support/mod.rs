@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each benchmark uses a part")]
 
 pub mod app;
+pub mod gateway;
 pub mod processes;
 pub mod prose;
 pub mod report;

@@ -65,7 +65,9 @@ impl Reply<'_> {
 
     fn think(&mut self, summary: &str) {
         let mut item = self.begin("rs", json!({"type": "reasoning", "summary": []}));
-        self.delta("response.reasoning_summary_text.delta", &item, json!({"summary_index": 0, "delta": summary}));
+        for piece in split(summary, self.step.chunks.unwrap_or(1)) {
+            self.delta("response.reasoning_summary_text.delta", &item, json!({"summary_index": 0, "delta": piece}));
+        }
         item["summary"] = json!([{"type": "summary_text", "text": summary}]);
         item["encrypted_content"] = json!(format!("sealed-{}", self.id));
         self.end(item);
@@ -95,7 +97,11 @@ impl Reply<'_> {
     fn call(&mut self, kind: &str, name: &str, field: &str, input: &str) {
         let call_id = call_id(&self.id, self.output.len());
         let mut item = self.begin("fc", json!({"type": kind, "call_id": call_id, "name": name, field: ""}));
-        self.delta(&format!("response.{kind}_{field}.delta"), &item, json!({ "delta": input }));
+        // The other APIs wrap a patch in JSON, which takes it whole.
+        let pieces = self.step.chunks.filter(|_| kind == "function_call").map(|count| split(input, count));
+        for piece in pieces.unwrap_or(vec![input]) {
+            self.delta(&format!("response.{kind}_{field}.delta"), &item, json!({ "delta": piece }));
+        }
         item[field] = json!(input);
         self.end(item);
     }

@@ -117,7 +117,8 @@ impl Step {
         Self { thinking: Some(summary.into()), ..self }
     }
 
-    /// Streams each text in `count` deltas, or in one for each character if there are fewer.
+    /// Streams each text, summary and function's arguments in `count` deltas, or in one for each character if there
+    /// are fewer.
     pub fn chunks(self, count: usize) -> Self {
         Self { chunks: Some(count), ..self }
     }

@@ -42,6 +42,8 @@ impl Caller for Nobody {}
 #[derive(Default)]
 pub struct Calls {
     pub open: Mutex<HashMap<RequestId, Open>>,
+    /// Held from the sending of a request until it is in `open`, since news of it may come in between.
+    pub opening: tokio::sync::Mutex<()>,
     pub tools_changed: Notify,
     /// A request found the connection closed.
     pub broke: Notify,
@@ -94,6 +96,7 @@ impl ClientHandler for Handler {
         let invalid = |error: serde_json::Error| ErrorData::invalid_params(error.to_string(), None);
         let question: Elicitation = serde_json::from_value(json!(request)).map_err(invalid)?;
         let (asker, answer) = oneshot::channel();
+        drop(self.0.opening.lock().await);
         // With a `_meta` of its own, a server could pass its question off as an approval.
         self.0.ask(context.extensions.get(), (Elicitation { meta: None, ..question }, asker));
         let answer = context.ct.run_until_cancelled(answer).await.and_then(Result::ok);
@@ -108,6 +111,7 @@ impl ClientHandler for Handler {
             (None, Some(total)) => format!("{} of {total}", params.progress),
             (None, None) => params.progress.to_string(),
         };
+        drop(self.0.opening.lock().await);
         if let Some(call) = self.0.open.lock().values().find(|call| call.token == params.progress_token) {
             // A flood is thinned out.
             let _ = call.progress.try_send(message);

@@ -47,9 +47,9 @@ pub async fn connect(link: &Arc<Link>, remote: &Remote, route: Route, logins: &L
     match logins.resume(link, remote, &client).await? {
         Some(login) => {
             let client = AuthClient::new(client, login);
-            Connection::open(link, StreamableHttpClientTransport::with_client(client, config)).await
+            Connection::open(link, || StreamableHttpClientTransport::with_client(client, config)).await
         }
-        None => Connection::open(link, StreamableHttpClientTransport::with_client(client, config)).await,
+        None => Connection::open(link, || StreamableHttpClientTransport::with_client(client, config)).await,
     }
 }
 

@@ -46,7 +46,7 @@ impl Session {
         if tools.len() > MAX_TOOLS {
             return Err(Failure::new(&self.link, format!("has more than {MAX_TOOLS} tools")));
         }
-        let mut tools: Vec<Tool> = tools.into_iter().filter_map(Tool::read).collect();
+        let mut tools: Vec<Tool> = self.decode(|| Ok(tools.into_iter().filter_map(Tool::read).collect())).await?;
         tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         tools.dedup_by(|a, b| a.spec.name == b.spec.name);
         Ok(Arc::new(Listing { info, capabilities, tools }))

@@ -1,5 +1,6 @@
 //! A client of MCP servers: one connection to one server. Who shares it, and for how long, is the actors' business.
 
+mod aside;
 mod cache;
 mod calls;
 mod failure;
@@ -23,7 +24,7 @@ use rookery_domain::mcp::{Link, Program, Remote};
 pub use session::Session;
 use tokio::time::{Duration, timeout};
 
-use self::{calls::Calls, stdio::Process};
+use self::{aside::aside, calls::Calls, stdio::Process};
 use crate::Tools;
 
 /// A longer message is skipped as it comes, and fails its call.
@@ -48,7 +49,7 @@ impl Tools {
     pub async fn start_mcp_server(&self, link: &Arc<Link>, program: &Program) -> Result<Connection, Failure> {
         let (mut process, transport) = Process::start(&self.launcher, link, program).await?;
         let connection = tokio::select! {
-            connection = Connection::open(link, transport) => connection,
+            connection = Connection::open(link, || transport) => connection,
             ending = process.ended() => return Err(ending),
         };
         match connection {
@@ -63,14 +64,18 @@ impl Connection {
         http::connect(link, remote, route, logins).await
     }
 
-    async fn open<E: std::error::Error + Send + Sync + 'static, A>(
+    /// A transport may spawn tasks as it is made, so it is made on the thread where those belong.
+    async fn open<T: IntoTransport<RoleClient, E, A>, E: std::error::Error + Send + Sync + 'static, A: 'static>(
         link: &Arc<Link>,
-        transport: impl IntoTransport<RoleClient, E, A>,
+        transport: impl FnOnce() -> T + Send + 'static,
     ) -> Result<Self, Failure> {
         let calls = Arc::<Calls>::default();
-        let service = timeout(link.startup_timeout, rmcp::serve_client(calls::Handler(calls.clone()), transport)).await;
+        let handler = calls::Handler(calls.clone());
+        let service =
+            timeout(link.startup_timeout, aside(async { rmcp::serve_client(handler, transport()).await })).await;
         let late = || format!("did not start within {:?}; `startup_timeout_sec` allows more", link.startup_timeout);
         let service = service.map_err(|_| Failure::new(link, late()))?;
+        let service = service.map_err(|cause| Failure::new(link, format!("could not be started: {cause}")))?;
         let service = service.map_err(|error| Failure::of_start(link, &error))?;
         let session = Session { link: link.clone(), peer: service.peer().clone(), calls };
         Ok(Self { session, service, process: None })

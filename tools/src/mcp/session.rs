@@ -22,6 +22,7 @@ use tokio::{
 
 use super::{
     Caller, Failure, GRACE, MAX_MESSAGE_BYTES, Nobody,
+    aside::aside,
     calls::{Calls, Open, Question},
 };
 
@@ -50,11 +51,11 @@ impl Session {
         caller: &impl Caller,
     ) -> Result<McpToolCallResponse, Failure> {
         let params = json!({"name": tool, "arguments": arguments});
-        self.decode(self.request(("tools/call", params, meta), patience, caller).await?)
+        self.request(("tools/call", params, meta), patience, caller).await
     }
 
     pub async fn read_resource(&self, uri: &str, patience: Duration) -> Result<McpResourceReadResponse, Failure> {
-        self.decode(self.request(("resources/read", json!({"uri": uri}), None), patience, &Nobody).await?)
+        self.request(("resources/read", json!({"uri": uri}), None), patience, &Nobody).await
     }
 
     /// With the templates, which many servers do not know of.
@@ -86,10 +87,12 @@ impl Session {
         let (mut all, mut params, mut bytes, deadline) = (Vec::new(), json!({}), 0, Instant::now() + patience);
         for _ in 0..MAX_PAGES {
             let left = if all.is_empty() { patience } else { deadline.saturating_duration_since(Instant::now()) };
-            let mut page: Map<_, _> = self.decode(self.request((method, params, None), left, &Nobody).await?)?;
+            let mut page: Map<_, _> = self.request((method, params, None), left, &Nobody).await?;
             let entries = page.remove(field).unwrap_or_default();
-            bytes += entries.to_string().len();
-            all.extend(self.decode::<Vec<Value>>(entries)?);
+            let weigh = move || Ok((entries.to_string().len(), serde_json::from_value::<Vec<Value>>(entries)?));
+            let (weight, entries) = self.decode(weigh).await?;
+            bytes += weight;
+            all.extend(entries);
             params = match page.get("nextCursor").and_then(Value::as_str) {
                 _ if bytes > MAX_MESSAGE_BYTES => break,
                 Some(cursor) if !cursor.is_empty() => json!({"cursor": cursor}),
@@ -100,15 +103,16 @@ impl Session {
         Err(Failure::new(&self.link, format!("lists more than {MAX_PAGES} pages or {mebibytes} MiB of {field}")))
     }
 
-    async fn request(
+    async fn request<T: DeserializeOwned + Send + 'static>(
         &self,
         (method, params, meta): (&str, Value, Option<Map<String, Value>>),
         patience: Duration,
         caller: &impl Caller,
-    ) -> Result<Value, Failure> {
+    ) -> Result<T, Failure> {
         let request = ClientRequest::CustomRequest(CustomRequest::new(method, Some(params)));
         let mut options = PeerRequestOptions::no_options();
         options.meta = meta.and_then(|meta| serde_json::from_value(meta.into()).ok());
+        let opening = self.calls.opening.lock().await;
         let handle = self.peer.send_request_with_option(request, options).await.map_err(|error| self.failed(&error))?;
 
         let ((progress, mut reports), (questions, mut asked)) =
@@ -116,6 +120,7 @@ impl Session {
         let (id, token) = (handle.id.clone(), handle.progress_token.clone());
         let open = Open { thread: caller.thread(), token, progress, questions, is_asking: false };
         self.calls.open.lock().insert(id.clone(), open);
+        drop(opening);
         let mut pending = Pending(&self.calls, None);
         let response = &mut pending.1.insert(handle).rx;
 
@@ -151,7 +156,8 @@ impl Session {
         if method != LIST_TOOLS && response.as_ref().is_err_and(|error| self.may_be_forgotten(error)) {
             self.calls.is_suspect.store(true, Ordering::Relaxed);
         }
-        Ok(json!(response.map_err(|error| self.failed(&error))?))
+        let response = response.map_err(|error| self.failed(&error))?;
+        self.decode(move || serde_json::from_value(json!(response))).await
     }
 
     /// A service that has restarted should say 404 to a session that it does not know. Many answer with an error instead.
@@ -171,9 +177,13 @@ impl Session {
         Failure::of_request(&self.link, error)
     }
 
-    fn decode<T: DeserializeOwned>(&self, answer: Value) -> Result<T, Failure> {
-        let invalid = |error| Failure::new(&self.link, format!("gave an answer that is not valid: {error}"));
-        serde_json::from_value(answer).map_err(invalid)
+    /// An answer may have megabytes, so `read` runs where it was parsed.
+    pub(super) async fn decode<T: Send + 'static>(
+        &self,
+        read: impl FnOnce() -> serde_json::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let read = aside(async { read() }).await.and_then(|read| Ok(read?));
+        read.map_err(|error| Failure::new(&self.link, format!("gave an answer that is not valid: {error}")))
     }
 }
 

@@ -119,10 +119,12 @@ impl Job for PatchRun {
             let outcome = services.tools.apply_edit(&edit, &plan, &site, &mut diff);
             drop(writing);
             let cwd = &site.settings.cwd;
-            (outcome, diff.render(cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd)))
+            let root = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd);
+            let diff = (is_patch && outcome == rookery_domain::Outcome::Patched).then(|| diff.render(root));
+            (outcome, diff)
         })
         .await;
-        if is_patch && outcome == rookery_domain::Outcome::Patched {
+        if let Some(diff) = diff {
             let diff = TurnDiffNotification { thread_id: parent.loaded.id(), turn_id: turn, diff };
             parent.loaded.feed.lock().notify(&Notification::TurnDiffUpdated(diff));
         }

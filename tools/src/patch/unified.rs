@@ -33,7 +33,9 @@ pub fn count(old: &[u8], new: &[u8], deadline: Instant) -> (u64, u64) {
 }
 
 fn lines(bytes: &[u8]) -> Vec<&[u8]> {
-    bytes.split_inclusive(|&byte| byte == b'\n').collect()
+    let ends = memchr::memchr_iter(b'\n', bytes).map(|at| at + 1).chain([bytes.len()]);
+    let lines = ends.scan(0, |start, end| Some(&bytes[std::mem::replace(start, end)..end]));
+    lines.filter(|line| !line.is_empty()).collect()
 }
 
 fn header(group: &[DiffOp]) -> String {

@@ -71,6 +71,22 @@ fn what_a_diff_cannot_hold_is_named_instead() {
     assert_eq!(copy.tree(), Project::with(&[("a", "a\n")]).tree());
 }
 
+#[test]
+fn a_patch_costs_the_comparison_of_its_own_files_only() {
+    let mut project = Project::with(&[("moved", "1\n")]);
+    let adds = (0..20).map(|number| format!("*** Add File: {number}\n+1"));
+    let others = ["*** Update File: 3\n-1\n+2", "*** Update File: moved\n*** Move to: there", "*** Delete File: there"];
+    for (count, body) in (1..).zip(adds.chain(others.map(String::from))) {
+        project.patch(&body).unwrap();
+        project.diff.render(&project.root);
+        assert_eq!(project.diff.files_compared, count, "{body}");
+    }
+    let copy = Project::with(&[("moved", "1\n")]);
+    git_apply(&copy, project.diff.render(&project.root));
+    assert_eq!(copy.tree(), project.tree());
+    assert!(project.diff.render(project.root.parent().unwrap()).contains("+++ b/project/3\n"));
+}
+
 fn operation() -> impl Strategy<Value = String> {
     let name = || prop::sample::select(&["crlf", "run.sh", "link", "a b", "a b/c", "empty", "new"][..]);
     prop_oneof![
@@ -100,6 +116,7 @@ proptest! {
             if project.patch(&operations.join("\n")).is_err() {
                 prop_assert_eq!(project.tree(), before);
             }
+            project.diff.render(&project.root);
         }
         let diff = project.diff.render(&project.root);
         if !diff.is_empty() {

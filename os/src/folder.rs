@@ -89,10 +89,11 @@ impl Folder {
 
     /// Writes a new file and syncs it. Its name is durable only after [`sync`](Self::sync).
     pub fn create(&self, name: &OsStr, bytes: &[u8], attributes: Option<&Attributes>) -> io::Result<File> {
-        self.create_from(name, &mut &*bytes, attributes)
+        let file = self.create_from(name, &mut &*bytes, attributes)?;
+        file.sync_all().map(|()| file)
     }
 
-    /// The same, for content that need not fit in memory.
+    /// The same, for content that need not fit in memory, but the caller syncs the file.
     pub fn create_from(
         &self,
         name: &OsStr,
@@ -106,7 +107,6 @@ impl Folder {
         if let Some(attributes) = attributes {
             attributes.give_to(&file)?;
         }
-        file.sync_all()?;
         Ok(file)
     }
 

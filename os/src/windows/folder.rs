@@ -121,7 +121,8 @@ impl Folder {
     }
 
     pub fn create(&self, name: &OsStr, bytes: &[u8], attributes: Option<&Attributes>) -> io::Result<File> {
-        self.create_from(name, &mut &*bytes, attributes)
+        let file = self.create_from(name, &mut &*bytes, attributes)?;
+        file.sync_all().map(|()| file)
     }
 
     pub fn create_from(
@@ -135,7 +136,7 @@ impl Folder {
         if let Some(Attributes(permissions)) = attributes.filter(|it| it.is_read_only()) {
             file.set_permissions(permissions.clone())?;
         }
-        file.sync_all().map(|()| file)
+        Ok(file)
     }
 
     pub fn create_file(&self, name: &OsStr, _mode: u32) -> io::Result<File> {

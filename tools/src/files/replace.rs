@@ -32,7 +32,8 @@ pub fn replace(path: &Path, content: &mut (impl Read + Seek)) -> io::Result<()> 
 fn swap_in(path: &Path, content: &mut impl Read, attributes: Option<&Attributes>) -> io::Result<()> {
     let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
     let (folder, draft) = (Folder::open(&parent.canonicalize()?)?, draft_name(Uuid::now_v7()));
-    let swapped = folder.create_from(&draft, content, attributes).and_then(|_| folder.rename_over(&draft, name));
+    let written = folder.create_from(&draft, content, attributes).and_then(|file| file.sync_all());
+    let swapped = written.and_then(|()| folder.rename_over(&draft, name));
     swapped.inspect_err(|_| drop(folder.remove(&draft)))?;
     folder.sync()
 }

@@ -5,6 +5,7 @@ use std::{
     ffi::OsStr,
     io,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rookery_os::folder::{Entry, Folder, Kind};
@@ -14,6 +15,7 @@ use super::{
     error::IoContext,
     journal::{Fingerprint, is_temporary},
     limits::MAX_FILE_BYTES,
+    syncing::{SYNCS_AT_ONCE, side_by_side},
 };
 
 /// A merge may touch more folders than there are descriptors. Opening one again follows no symlink either.
@@ -21,7 +23,7 @@ const MAX_OPEN_FOLDERS: usize = 512;
 
 #[derive(Default)]
 pub struct Disk {
-    folders: BTreeMap<PathBuf, Folder>,
+    folders: BTreeMap<PathBuf, Arc<Folder>>,
     unsynced: BTreeSet<PathBuf>,
     /// Set once a file system has shown that it cannot swap two files in one step.
     pub lacks_exchange: bool,
@@ -83,13 +85,19 @@ impl Disk {
     }
 
     pub fn sync(&mut self) -> Result<(), PatchError> {
-        while let Some(path) = self.unsynced.pop_last() {
-            self.step().at(&path)?;
-            match self.open(&path) {
-                Err(error) if is_absence(&error) => {}
-                opened => opened.and_then(Folder::sync).at(&path)?,
+        let unsynced = Vec::from_iter(self.unsynced.iter().cloned());
+        for paths in unsynced.chunks(SYNCS_AT_ONCE) {
+            let mut folders = Vec::new();
+            for path in paths {
+                self.step().at(path)?;
+                match self.open(path) {
+                    Err(error) if is_absence(&error) => {}
+                    opened => folders.push((path, opened.cloned().at(path)?)),
+                }
             }
+            side_by_side(&folders, |(path, folder)| folder.sync().at(path))?;
         }
+        self.unsynced.clear();
         Ok(())
     }
 
@@ -119,12 +127,12 @@ impl Disk {
         Ok((self.open(parent)?, name))
     }
 
-    fn open(&mut self, path: &Path) -> io::Result<&Folder> {
+    fn open(&mut self, path: &Path) -> io::Result<&Arc<Folder>> {
         if !self.folders.contains_key(path) {
             if self.folders.len() >= MAX_OPEN_FOLDERS {
                 self.folders.clear();
             }
-            self.folders.insert(path.to_owned(), Folder::open(path)?);
+            self.folders.insert(path.to_owned(), Folder::open(path)?.into());
         }
         Ok(&self.folders[path])
     }

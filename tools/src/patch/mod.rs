@@ -16,6 +16,7 @@ mod plan;
 mod resolve;
 mod search;
 mod settle;
+mod syncing;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transaction;

@@ -11,6 +11,7 @@
 use std::{
     collections::BTreeSet,
     ffi::OsStr,
+    fs::File,
     io,
     path::{Path, PathBuf},
 };
@@ -25,6 +26,7 @@ use super::{
     journal::{Fingerprint, Journal, JournalFile, Phase, Record},
     locks::PathLocks,
     settle,
+    syncing::{SYNCS_AT_ONCE, side_by_side},
 };
 
 /// The change to one path.
@@ -34,8 +36,8 @@ pub trait Replacement {
     /// Whether the version that was planned from is at `now_at`.
     fn is_unchanged(&self, disk: &mut Disk, record: &Record, now_at: &Path) -> Result<bool, PatchError>;
 
-    /// Writes and syncs the new version under the name `draft`, beside the old one's `name`.
-    fn write(&self, folder: &Folder, name: &OsStr, draft: &OsStr) -> io::Result<()>;
+    /// Writes the new version under the name `draft`, beside the old one's `name`. Gives it to be synced, if a file.
+    fn write(&self, folder: &Folder, name: &OsStr, draft: &OsStr) -> io::Result<Option<File>>;
 }
 
 impl Replacement for Change {
@@ -47,8 +49,8 @@ impl Replacement for Change {
         Ok(Version::of(disk.read(now_at)?).is_ok_and(|found| found == self.before))
     }
 
-    fn write(&self, folder: &Folder, _: &OsStr, draft: &OsStr) -> io::Result<()> {
-        self.after.iter().try_for_each(|new| folder.create(draft, &new.bytes, new.attributes()).map(drop))
+    fn write(&self, folder: &Folder, _: &OsStr, draft: &OsStr) -> io::Result<Option<File>> {
+        self.after.as_ref().map(|new| folder.create_from(draft, &mut &*new.bytes, new.attributes())).transpose()
     }
 }
 
@@ -129,8 +131,14 @@ fn write_all(disk: &mut Disk, journal: &Journal, changes: &[(&Path, &dyn Replace
             created => created,
         })?;
     }
-    for (record, change) in steps().filter(|(record, _)| record.after != Fingerprint::Missing) {
-        disk.write(&record.path, |folder, name| change.write(folder, name, &record.draft()))?;
+    let drafts: Vec<_> = steps().filter(|(record, _)| record.after != Fingerprint::Missing).collect();
+    for batch in drafts.chunks(SYNCS_AT_ONCE) {
+        let mut written = Vec::new();
+        for (record, change) in batch {
+            let file = disk.write(&record.path, |folder, name| change.write(folder, name, &record.draft()))?;
+            written.extend(file.map(|file| (&record.path, file)));
+        }
+        side_by_side(&written, |(path, file)| file.sync_all().at(path))?;
     }
     swap_phase(disk, Phase::Files)?;
     swap_phase(disk, Phase::AfterFiles)

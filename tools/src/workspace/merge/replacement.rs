@@ -1,6 +1,6 @@
 //! One file of a merge, in the terms of a patch's transaction. Its content is streamed from the store.
 
-use std::{cell::RefCell, ffi::OsStr, io, path::Path};
+use std::{cell::RefCell, ffi::OsStr, fs::File, io, path::Path};
 
 use rookery_os::folder::{self, Folder};
 
@@ -55,11 +55,11 @@ impl Replacement for Stored<'_, '_> {
         Ok(keeps_mode && record.comparable(found) == record.before)
     }
 
-    fn write(&self, folder: &Folder, name: &OsStr, draft: &OsStr) -> io::Result<()> {
-        let Some(new) = self.change.after else { return Ok(()) };
+    fn write(&self, folder: &Folder, name: &OsStr, draft: &OsStr) -> io::Result<Option<File>> {
+        let Some(new) = self.change.after else { return Ok(None) };
         let mut objects = self.objects.borrow_mut();
         let Kind::File(mode) = new.kind else {
-            return folder.create_symlink(draft, &objects.content(new.id).map_err(io::Error::other)?);
+            return folder.create_symlink(draft, &objects.content(new.id).map_err(io::Error::other)?).map(|()| None);
         };
         let file = folder.create_file(draft, 0o600)?;
         objects.copy_content(new.id, &file).map_err(io::Error::other)?;
@@ -67,7 +67,7 @@ impl Replacement for Stored<'_, '_> {
             Some(Kind::File(_)) => folder.pass_attributes(name, &file, mode)?,
             _ => _ = folder::set_mode(&file, mode)?,
         }
-        file.sync_all()
+        Ok(Some(file))
     }
 }
 

@@ -285,7 +285,11 @@ impl ThreadState {
     }
 
     pub fn awaits_approval(&self, item: ItemId) -> bool {
-        self.phase() == Some(Phase::Running)
-            && self.call(item).is_some_and(|open| matches!(open.stage, Stage::AwaitingApproval { .. }))
+        self.approvals_awaited().any(|awaited| awaited == item)
+    }
+
+    pub fn approvals_awaited(&self) -> impl Iterator<Item = ItemId> {
+        let calls = self.turn.iter().filter(|turn| turn.phase == Phase::Running).flat_map(|turn| &turn.calls);
+        calls.filter(|open| matches!(open.stage, Stage::AwaitingApproval { .. })).map(|open| open.call.id)
     }
 }

@@ -99,7 +99,7 @@ impl Thread {
             return ThreadStatus::SystemError;
         }
         let Some(turn) = self.state.turn.as_ref().filter(|_| self.state.is_busy()) else { return ThreadStatus::Idle };
-        let waits = turn.calls.iter().any(|open| self.state.awaits_approval(open.call.id));
+        let waits = self.state.approvals_awaited().next().is_some();
         let asks = turn.calls.iter().any(OpenCall::awaits_user);
         let flags = [waits.then_some(ActiveFlag::WaitingOnApproval), asks.then_some(ActiveFlag::WaitingOnUserInput)];
         ThreadStatus::Active { active_flags: flags.into_iter().flatten().collect() }

@@ -13,6 +13,7 @@ use rookery_os::process::{self, Child, Confinement, Window, pipe};
 use tokio::{
     io::AsyncWriteExt,
     sync::OwnedSemaphorePermit,
+    task::yield_now,
     time::{Instant, Sleep, sleep},
 };
 
@@ -156,7 +157,6 @@ impl Running {
             if stream.is_none() && self.unread.is_flooded() && !self.is_killed() {
                 sleep(FLOOD_PAUSE).await;
             }
-            tokio::task::consume_budget().await;
             tokio::select! {
                 biased;
                 () = &mut self.timeout, if self.killed.is_none() => self.kill(Killed::TimedOut),
@@ -168,6 +168,8 @@ impl Running {
                     if bytes.is_empty() {
                         return Ok(());
                     }
+                    // The runtime's own budget would allow a flood 128 reads in a row, while every other agent waits.
+                    yield_now().await;
                 }
             }
         }

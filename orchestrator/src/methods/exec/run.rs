@@ -103,7 +103,8 @@ impl Outputs<'_> {
         let (Some(mut output), mut held) = (output, Vec::new()) else { return Ok(Vec::new()) };
         let (mut buffer, mut room) = (vec![0; READ_BYTES], Some(self.cap));
         loop {
-            tokio::task::consume_budget().await;
+            // Or a flood would hold up every other client.
+            tokio::task::yield_now().await;
             let length = output.read(&mut buffer).await.map_err(rpc::Error::internal)? as u64;
             let left = match room {
                 _ if length == 0 => return Ok(held),

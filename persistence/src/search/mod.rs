@@ -115,8 +115,9 @@ pub fn occurrences(
     for record in history.messages_between(start.0, history.last()) {
         let record = record?;
         let Some((turn_id, (item_id, text))) = record.turn.zip(said(&record)) else { continue };
-        let folded = fold(&text);
-        for at in needle.places(&folded).filter(|at| (record.seq, *at) >= start) {
+        let skipped = if record.seq == start.0 { text.ceil_char_boundary(start.1) } else { 0 };
+        let folded = fold(&text[skipped..]);
+        for at in needle.places(&folded).map(|at| skipped + at) {
             let (snippet, snippet_match_range) = needle.snippet(&text, at);
             let turn_cursor = history.turn_start(turn_id)?.to_string();
             let occurrence = SearchOccurrence { turn_id, item_id, snippet, snippet_match_range, turn_cursor };

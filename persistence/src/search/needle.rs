@@ -43,7 +43,17 @@ pub fn fold(text: &str) -> String {
         'ς' => 'σ',
         _ => letter.to_lowercase().next().filter(|lower| lower.len_utf8() == letter.len_utf8()).unwrap_or(letter),
     };
-    text.chars().map(lower).collect()
+    // Most such texts are still mostly ASCII, which is folded in one pass at the end.
+    let (mut folded, mut rest) = (String::with_capacity(text.len()), text);
+    while let Some(at) = rest.bytes().position(|byte| !byte.is_ascii()) {
+        let (run, mut letters) = (&rest[..at], rest[at..].chars());
+        folded.push_str(run);
+        folded.extend(letters.next().map(lower));
+        rest = letters.as_str();
+    }
+    folded.push_str(rest);
+    folded.make_ascii_lowercase();
+    folded
 }
 
 fn on_one_line(text: &str) -> String {

@@ -128,8 +128,10 @@ impl Session {
     pub fn line_up(&self, thread: ThreadId, reply: &Reply) -> Option<oneshot::Receiver<()>> {
         let next = reply.take_place();
         let mut lanes = self.lanes.lock();
-        if lanes.len() > 2 * MAX_REQUESTS_IN_FLIGHT {
+        if lanes.len() == lanes.capacity() {
             lanes.retain(|_, lane| lane.try_recv() == Err(oneshot::error::TryRecvError::Empty));
+            let in_use = lanes.len();
+            lanes.reserve(in_use);
         }
         lanes.insert(thread, next)
     }

@@ -9,14 +9,15 @@ use std::{
     process::{Command, Stdio},
 };
 
-use crate::{descriptors, inherited};
+use crate::{descriptors, inherited, memory};
 
-/// Runs `program` with no environment, and waits until it calls [`report_ready`] or exits.
+/// Runs `program` with none of this environment, and waits until it calls [`report_ready`] or exits.
 /// Returns what it wrote to stderr until then.
 pub fn start(program: &Path, arguments: &[&OsStr]) -> io::Result<String> {
     let mut child = Command::new(program)
         .args(arguments)
         .env_clear()
+        .envs([memory::SMALL_THREAD_CACHES])
         .current_dir("/")
         .stdin(Stdio::null())
         .stdout(Stdio::null())

@@ -1,5 +1,9 @@
 //! The allocator's settings.
 
+/// A variable for a long-lived process, since glibc takes this setting in no other way. By default each thread keeps
+/// seven freed blocks of each size, and every one of them holds its page back from [`return_free_pages`].
+pub const SMALL_THREAD_CACHES: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=1");
+
 /// Gives large blocks back to the system when they are freed. By default glibc stops doing so after the first, and
 /// small allocations then pin the holes that they leave. Call it before any thread starts.
 #[allow(unsafe_code)]

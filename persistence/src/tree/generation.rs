@@ -138,9 +138,9 @@ fn past_other_damage<T>(operation: impl Fn() -> sled::Result<T>) -> Result<T> {
 }
 
 fn open_sled(folder: &Path) -> io::Result<sled::Db> {
-    // The background flusher stays on, because it also collects sled's garbage.
+    // Its flusher would sync each second, idle or not. Writes also collect garbage, and the rest goes with the generation.
     let config = sled::Config::new().path(folder).segment_size(SEGMENT_BYTES).cache_capacity(CACHE_BYTES);
-    Ok(config.flush_every_ms(Some(1000)).open()?)
+    Ok(config.flush_every_ms(None).open()?)
 }
 
 /// sled's threads may hold its file for a moment after the last handle is dropped.

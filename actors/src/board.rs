@@ -6,9 +6,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use rookery_domain::{Event, ThreadId, wire};
-use rookery_persistence::{Direction, Result};
-use rookery_protocol::{BoardEntry, Notification, TurnPlanNotification, TurnStatus};
+use rookery_domain::{Event, Summary, ThreadId, wire};
+use rookery_persistence::{Direction, Error, Log, Result};
+use rookery_protocol::{BoardEntry, Notification, TokenUsageBreakdown, TurnPlanNotification, TurnStatus};
 use tokio::sync::Notify;
 
 use crate::{Agents, views};
@@ -58,27 +58,32 @@ impl Agents {
         watch
     }
 
-    /// Blocks.
-    pub fn board_entry(&self, thread: ThreadId) -> Result<BoardEntry> {
-        let log = self.log(thread);
-        let (summary, history) = (views::summary(&log)?, log.history()?);
-        let (mut turn_status, mut token_usage) = (None, None);
-        for record in history.scan(history.last(), Direction::Backward).take(RECENT_RECORDS) {
-            let record = record?;
-            turn_status = turn_status.or_else(|| wire::turn(&record).map(|turn| turn.status));
-            if let Event::ModelFinished(Some(spend)) | Event::Spent(spend) = &record.event {
-                turn_status = turn_status.or(record.turn.map(|_| TurnStatus::InProgress));
-                token_usage = Some(spend.total.into());
-                break;
-            }
+    /// Nothing if the thread is gone. Blocks.
+    pub fn board_entry(&self, thread: ThreadId) -> Result<Option<BoardEntry>> {
+        match views::summary(&self.log(thread)) {
+            Err(Error::NoThread(_)) => Ok(None),
+            summary => Ok(self.board_entry_of(summary?)),
         }
+    }
+
+    /// Nothing if the thread has gone since. Blocks.
+    pub fn board_entry_of(&self, summary: Summary) -> Option<BoardEntry> {
+        let (thread, log) = (summary.id, self.log(summary.id));
+        let read =
+            progress(&log).or_else(|error| if let Error::Moved(_) = error { progress(&log) } else { Err(error) });
+        let ((turn_status, token_usage), error) = match read {
+            Ok(progress) => (progress, None),
+            Err(Error::NoThread(_)) => return None,
+            Err(error) => ((None, None), Some(error.to_string())),
+        };
         let loaded = self.services.registry.get(thread);
-        Ok(BoardEntry {
+        Some(BoardEntry {
             archived: summary.archived,
             thread: views::thread(&log, summary, self.status(thread)),
             turn_status,
             pending_requests: loaded.map_or(0, |loaded| loaded.feed.lock().pending_approvals()),
             token_usage,
+            error,
         })
     }
 
@@ -95,4 +100,17 @@ impl Agents {
         }
         Ok(None)
     }
+}
+
+/// The status of the latest turn, and the thread's usage.
+fn progress(log: &Log) -> Result<(Option<TurnStatus>, Option<TokenUsageBreakdown>)> {
+    let (history, mut turn_status) = (log.history()?, None);
+    for record in history.scan(history.last(), Direction::Backward).take(RECENT_RECORDS) {
+        let record = record?;
+        turn_status = turn_status.or_else(|| wire::turn(&record).map(|turn| turn.status));
+        if let Event::ModelFinished(Some(spend)) | Event::Spent(spend) = &record.event {
+            return Ok((turn_status.or(record.turn.map(|_| TurnStatus::InProgress)), Some(spend.total.into())));
+        }
+    }
+    Ok((turn_status, None))
 }

@@ -15,6 +15,8 @@ pub struct BoardEntry {
     /// Approvals and questions that wait for an answer. Resume the thread to be asked them.
     pub pending_requests: usize,
     pub token_usage: Option<TokenUsageBreakdown>,
+    /// Why its log cannot be read. The turn's status and the usage are then unknown.
+    pub error: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -30,7 +32,7 @@ pub struct BoardWatchParams {}
 #[serde(rename_all = "camelCase")]
 pub struct BoardChangedNotification {
     pub entries: Vec<BoardEntry>,
-    /// Threads that are gone, or can no longer be read.
+    /// Threads that are gone.
     pub removed: Vec<ThreadId>,
 }
 

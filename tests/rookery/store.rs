@@ -107,6 +107,24 @@ async fn damage_is_named_sets_the_exit_code_and_stops_no_other_thread() {
 }
 
 #[tokio::test]
+async fn a_damaged_thread_stays_on_the_board_with_the_cause() {
+    let world = World::new().await;
+    let mut app = world.rookery_app().await;
+    let (sound, damaged) = (thread_that_said(&mut app, "fine").await, app.thread().await);
+    // A turn that spends nothing leaves its message among the records that the board reads.
+    app.play(&damaged, &[Step::say(noise(9000)).failing([Fault::Status(401)])]).await;
+    payloads(&world).iter().for_each(|payload| fs::write(payload, "scribble").unwrap());
+
+    let listed = app.ok("board/list", json!({})).await["data"].take();
+    assert_like(&listed, json!([{"thread": {"id": damaged}}, {"thread": {"id": sound}, "error": null}]));
+    assert_has(&listed[0]["error"], "damaged");
+    app.ok("board/watch", json!({})).await;
+    let changed = app.until("board/changed", json!({})).await["params"].take();
+    assert_eq!(changed["removed"], json!([]));
+    assert!(column(&changed["entries"], "/error").contains(&listed[0]["error"]), "{changed}");
+}
+
+#[tokio::test]
 async fn a_bad_file_is_refused_with_its_line() {
     let world = World::new().await;
     let bad = import(&world, "{\"rookery_export\":{\"format\":1}}\n\n{\"segment\":{}}\n").await;

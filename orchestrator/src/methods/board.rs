@@ -10,7 +10,7 @@ use rookery_domain::ThreadId;
 use rookery_persistence::timeline;
 use rookery_protocol::{
     BoardChangedNotification, BoardListParams, BoardWatchParams, Empty, Notification, PlanGetParams, PlanGetResponse,
-    rpc,
+    WarningNotification, rpc,
 };
 
 use super::{Call, Handled, lists};
@@ -23,10 +23,9 @@ pub(super) async fn list(call: Call, BoardListParams { query: params }: BoardLis
     let (query, limit) = (lists::query(&call, &params)?, timeline::page_size(params.limit));
     call.answer_from_store(move |agents| {
         let found = lists::find(agents.store(), &query, params)?;
-        let ids = timeline::page(found.iter().map(|it| (query.order.cursor(it), it.id)).collect(), limit);
-        // One damaged thread must not hide the others.
-        let data: Vec<_> = ids.data.iter().filter_map(|thread| agents.board_entry(*thread).ok()).collect();
-        Ok(rookery_protocol::Page { data, next_cursor: ids.next_cursor, backwards_cursor: ids.backwards_cursor })
+        let page = timeline::page(found.into_iter().map(|it| (query.order.cursor(&it), it)).collect(), limit);
+        let data: Vec<_> = page.data.into_iter().filter_map(|summary| agents.board_entry_of(summary)).collect();
+        Ok(rookery_protocol::Page { data, next_cursor: page.next_cursor, backwards_cursor: page.backwards_cursor })
     })
     .await
 }
@@ -60,7 +59,7 @@ async fn tell_changes(agents: &Agents, watch: Arc<BoardWatch>, peer: &Peer) {
             peer.outbox.room().await;
             let (reader, threads) = (agents.clone(), threads.to_vec());
             match agents.read(move || Ok(describe(&reader, threads))).await {
-                Ok(changes) => peer.notify(&Notification::BoardChanged(changes)),
+                Ok(news) => news.iter().for_each(|notification| peer.notify(notification)),
                 Err(error) => tracing::warn!(%error, "cannot tell a client how threads have changed"),
             }
         }
@@ -68,13 +67,18 @@ async fn tell_changes(agents: &Agents, watch: Arc<BoardWatch>, peer: &Peer) {
     }
 }
 
-fn describe(agents: &Agents, threads: Vec<ThreadId>) -> BoardChangedNotification {
-    let mut changes = BoardChangedNotification::default();
+fn describe(agents: &Agents, threads: Vec<ThreadId>) -> Vec<Notification> {
+    let (mut changes, mut news) = (BoardChangedNotification::default(), Vec::new());
     for thread in threads {
         match agents.board_entry(thread) {
-            Ok(entry) => changes.entries.push(entry),
-            Err(_) => changes.removed.push(thread),
+            Ok(Some(entry)) => changes.entries.push(entry),
+            Ok(None) => changes.removed.push(thread),
+            Err(error) => {
+                let message = format!("The board cannot show how the thread has changed: {error}");
+                news.push(Notification::Warning(WarningNotification { thread_id: Some(thread), message }));
+            }
         }
     }
-    changes
+    news.push(Notification::BoardChanged(changes));
+    news
 }

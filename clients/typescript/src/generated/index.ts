@@ -138,7 +138,7 @@ export type BadLine = {
 
 export type BoardChangedNotification = {
   entries: Array<BoardEntry>;
-  /** Threads that are gone, or can no longer be read. */
+  /** Threads that are gone. */
   removed: Array<ThreadId>;
 };
 
@@ -150,6 +150,8 @@ export type BoardEntry = {
   /** Approvals and questions that wait for an answer. Resume the thread to be asked them. */
   pendingRequests: number;
   tokenUsage: TokenUsageBreakdown | null;
+  /** Why its log cannot be read. The turn's status and the usage are then unknown. */
+  error: string | null;
 };
 
 export type BoardEntryPage = {

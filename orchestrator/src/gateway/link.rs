@@ -3,9 +3,12 @@
 use std::{io, sync::Arc, time::Duration};
 
 use futures_util::{Stream, stream};
-use rookery_client::{Client, ClientError, Host, terminal};
+use rookery_client::{Client, ClientError, Event, Host, terminal};
 use rookery_os::socket::{self, BlockingStream};
-use rookery_protocol::attach::{Hello, Role};
+use rookery_protocol::{
+    Notification,
+    attach::{Hello, Role},
+};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader},
     sync::watch,
@@ -52,7 +55,13 @@ impl Link {
                 {
                     terminal::tell(&format!("warning: work waits until the configuration is mended: {error}"));
                 }
-                while keeper.next_raw().await.is_ok() {}
+                while let Ok(event) = keeper.next().await {
+                    if let Event::Notification(notification) = event
+                        && let Notification::Warning(warning) = *notification
+                    {
+                        terminal::tell(&format!("warning: {}", warning.message));
+                    }
+                }
                 self.keeper.send_replace(None);
                 if since.elapsed() > EARLY {
                     pause = Duration::ZERO;

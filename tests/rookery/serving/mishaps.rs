@@ -203,3 +203,27 @@ async fn a_host_that_keeps_dying_is_started_ever_later() {
         eventually("a new host", async || server.is_ready().await).await;
     }
 }
+
+#[tokio::test]
+async fn a_turn_that_five_hosts_have_died_under_stays_parked_until_it_is_resumed() {
+    let world = World::new().await;
+    let mut server = Server::start(&world).await;
+    let tab = server.tab().await;
+    let thread = tab.thread().await;
+    let turn = tab.begin(&thread, &[Step::say("at last").gated("go")]).await;
+    for attempt in 1..=5 {
+        eventually("the turn to go on", async || world.model.requests().len() == attempt).await;
+        assert!(world.kill_host_once());
+    }
+    assert_has(server.says("stays parked").await, thread.as_str().unwrap());
+
+    let mut tab = server.tab().await;
+    assert_like(
+        &tab.read(&thread).await,
+        json!({"status": {"type": "notLoaded"}, "turns": [{"status": "inProgress"}]}),
+    );
+    world.model.open_gate("go");
+    tab.ok("thread/resume", json!({"threadId": thread})).await;
+    assert_eq!(tab.finish(&turn).await.answer(), "at last");
+    assert_eq!(world.model.requests().len(), 6);
+}

@@ -358,3 +358,30 @@ async fn errors_name_their_cause_and_the_agent_goes_on() {
     let session = keyless.new_session(&world).await;
     assert_has(keyless.refused("session/prompt", prompt(&session, &[])).await, "OPENAI_API_KEY");
 }
+
+#[tokio::test]
+async fn a_prompt_outlasts_loading_its_session_and_the_replay_has_the_text_so_far() {
+    let (world, mut editor, session) = in_session().await;
+    let steps = [Step::sh("echo one"), Step::say("abcd").chunks(2).gated("go")];
+    let id = editor.begin_prompt(&session, &steps).await;
+    editor.until_update(json!({"content": {"text": "ab"}})).await;
+    editor.ok("session/resume", json!({"sessionId": session, "cwd": world.work})).await;
+    assert_eq!(editor.chunks("agent_message_chunk"), ["ab"]);
+    editor.load(&world, &session).await;
+    world.model.open_gate("go");
+    assert_eq!(editor.stop_reason(&id).await, "end_turn");
+    assert_eq!(editor.chunks("user_message_chunk"), [script(&steps)]);
+    assert_eq!(editor.chunks("agent_message_chunk"), ["ab", "ab", "cd"]);
+    assert_eq!(column(&editor.updates("tool_call"), "/status"), ["in_progress", "completed"]);
+}
+
+#[tokio::test]
+async fn loading_a_session_asks_its_open_question_again() {
+    let (world, mut editor, session) = in_session().await;
+    let id = editor.begin_prompt(&session, &[escape(&world, "made")]).await;
+    editor.app.until(PERMISSION, json!({})).await;
+    editor.load(&world, &session).await;
+    editor.answer(PERMISSION, selected("allow")).await;
+    assert_eq!(editor.stop_reason(&id).await, "end_turn");
+    assert_eq!(escaped(&world), ["made"]);
+}

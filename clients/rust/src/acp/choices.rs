@@ -45,6 +45,10 @@ impl Choices {
         Self { mode, model: opened.model.clone(), effort: opened.reasoning_effort.clone(), models }
     }
 
+    pub fn as_opened(&self, opened: &ThreadOpenResponse) -> Self {
+        Self::new(opened, self.models.clone())
+    }
+
     pub fn as_in(&self, settings: &ThreadSettings) -> Self {
         let mode = mode_of(Some(&settings.collaboration_mode), &settings.sandbox_policy);
         Self { mode, model: settings.model.clone(), effort: settings.effort.clone(), models: self.models.clone() }

@@ -109,9 +109,9 @@ impl Agent {
                 Ok(())
             }
             "authenticate" => Err(invalid("there is no way to sign in from here: run `rookery login`, or set a key")),
-            "session/new" => self.open(Opening::new(parse(method, params)?)?, responder),
-            "session/load" => self.open(Opening::load(parse(method, params)?)?, responder),
-            "session/resume" => self.open(Opening::resume(parse(method, params)?)?, responder),
+            "session/new" => self.open(Opening::new(parse(method, params)?)?, responder).await,
+            "session/load" => self.open(Opening::load(parse(method, params)?)?, responder).await,
+            "session/resume" => self.open(Opening::resume(parse(method, params)?)?, responder).await,
             "session/list" => {
                 let (dialer, request) = (self.dialer.clone(), parse(method, params)?);
                 self.spawn(async move { responder.send(opening::list(&dialer, request).await).await })
@@ -136,7 +136,13 @@ impl Agent {
         }
     }
 
-    fn open(&mut self, opening: Opening, responder: Responder) -> acp::Result<()> {
+    async fn open(&mut self, opening: Opening, responder: Responder) -> acp::Result<()> {
+        if let Some(mailbox) = opening.stored().and_then(|id| self.sessions.mailbox(&id))
+            && let Ok(place) = mailbox.reserve().await
+        {
+            place.send(Command::Reopen(Box::new(opening), responder));
+            return Ok(());
+        }
         self.spawn(opening.serve(self.dialer.clone(), self.editor.clone(), self.sessions.clone(), responder))
     }
 

@@ -25,6 +25,7 @@ use super::{
     transcript::Transcript,
 };
 use crate::{
+    Client,
     bridge::{Dialer, Following, User},
     ids::PAGE_SIZE,
     threads,
@@ -66,6 +67,19 @@ impl Opening {
         })
     }
 
+    pub fn stored(&self) -> Option<acp::SessionId> {
+        self.stored.map(|thread| acp::SessionId::new(thread.to_string()))
+    }
+
+    /// For a session that is open already. Its prompts go on.
+    pub(super) async fn repeat(self, session: &mut Session) -> acp::Result<acp::LoadSessionResponse> {
+        let opened = session.following.reopen(self.resuming(session.following.thread_id())).await?;
+        self.await_servers(session.following.client(), opened.thread.id).await;
+        session.reopened(opened, self.replays).await;
+        self.choose_options(session).await?;
+        Ok(loaded(session))
+    }
+
     /// Answers the request, and then serves the session to its end.
     pub(super) async fn serve(self, dialer: Dialer, editor: Editor, sessions: Sessions, responder: Responder) {
         let is_new = self.stored.is_none();
@@ -75,33 +89,23 @@ impl Opening {
         };
         let (mailbox, commands) = mpsc::channel(MAX_WAITING_COMMANDS);
         sessions.insert(session.id().clone(), mailbox);
-        let (modes, options) = (session.choices().modes(), session.choices().options());
         let response = if is_new {
+            let (modes, options) = (session.choices().modes(), session.choices().options());
             json!(acp::NewSessionResponse::new(session.id().clone()).modes(modes).config_options(options))
         } else {
-            json!(acp::LoadSessionResponse::new().modes(modes).config_options(options))
+            json!(loaded(&session))
         };
         responder.send(Ok(response)).await;
         session.serve(commands).await;
     }
 
     async fn open(self, dialer: Dialer, editor: Editor) -> acp::Result<Session> {
-        let (overrides, client) = (self.overrides, dialer.connect(EditorUser::CLIENT_NAME).await?);
-        let config = overrides.config.clone();
+        let client = dialer.connect(EditorUser::CLIENT_NAME).await?;
         let opened = match self.stored {
-            None => client.request(ThreadStartParams { overrides, ..<_>::default() }).await?,
-            Some(thread_id) => {
-                // Looking at a session spends no tokens: the next prompt continues a parked turn.
-                let (exclude_turns, continue_turn) = (Some(!self.replays), Some(false));
-                let following = threads::following(thread_id);
-                client.request(ThreadResumeParams { overrides, exclude_turns, continue_turn, ..following }).await?
-            }
+            None => client.request(ThreadStartParams { overrides: self.overrides.clone(), ..<_>::default() }).await?,
+            Some(thread_id) => client.request(self.resuming(thread_id)).await?,
         };
-        if config.is_some() {
-            // A turn waits only briefly for servers whose tools are unknown. One that fails is reported with the turn.
-            let (thread_id, detail) = (Some(opened.thread.id), Some(McpStatusDetail::ToolsAndAuthOnly));
-            let _ = client.request(McpStatusListParams { thread_id, detail, ..<_>::default() }).await;
-        }
+        self.await_servers(&client, opened.thread.id).await;
         let model_provider = Some(opened.model_provider.clone());
         // Without the list, the session still works with the model that it has.
         let models = client.request(ModelListParams { cursor: None, limit: Some(PAGE_SIZE), model_provider }).await;
@@ -117,13 +121,37 @@ impl Opening {
         }
         let unfinished = thread.turns.last().filter(|turn| turn.status == TurnStatus::InProgress).map(|turn| turn.id);
         let user = EditorUser { editor, session_id, transcript: Arc::new(Mutex::new(transcript)) };
+        let config = self.overrides.config.clone();
         let following = Following::new(dialer, client, user.clone(), (thread.id, thread.seq), config);
         let mut session = Session::new(following, user, choices, unfinished);
+        self.choose_options(&mut session).await?;
+        Ok(session)
+    }
+
+    /// Looking at a session spends no tokens: the next prompt continues a parked turn.
+    fn resuming(&self, thread_id: ThreadId) -> ThreadResumeParams {
+        let (overrides, exclude_turns) = (self.overrides.clone(), Some(!self.replays));
+        ThreadResumeParams { overrides, exclude_turns, continue_turn: Some(false), ..threads::following(thread_id) }
+    }
+
+    /// A turn waits only briefly for servers whose tools are unknown. One that fails is reported with the turn.
+    async fn await_servers(&self, client: &Client, thread_id: ThreadId) {
+        if self.overrides.config.is_some() {
+            let (thread_id, detail) = (Some(thread_id), Some(McpStatusDetail::ToolsAndAuthOnly));
+            let _ = client.request(McpStatusListParams { thread_id, detail, ..<_>::default() }).await;
+        }
+    }
+
+    async fn choose_options(self, session: &mut Session) -> acp::Result<()> {
         for option in self.options {
             session.set_option(&option.config_id, &option.value).await?;
         }
-        Ok(session)
+        Ok(())
     }
+}
+
+fn loaded(session: &Session) -> acp::LoadSessionResponse {
+    acp::LoadSessionResponse::new().modes(session.choices().modes()).config_options(session.choices().options())
 }
 
 fn thread(id: &acp::SessionId) -> acp::Result<ThreadId> {

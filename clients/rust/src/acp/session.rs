@@ -1,7 +1,7 @@
 //! An open session: the editor's commands on one side, and its thread's news on the other.
 
 use agent_client_protocol_schema::v1::{self as acp, SessionUpdate, StopReason};
-use rookery_protocol::{Notification, ThreadSettingsParams, Turn, TurnId, TurnStatus, UserInput};
+use rookery_protocol::{Notification, ThreadOpenResponse, ThreadSettingsParams, Turn, TurnId, TurnStatus, UserInput};
 use tokio::sync::mpsc;
 
 use super::{
@@ -9,6 +9,7 @@ use super::{
     choices::{Choices, MODE},
     editor::Responder,
     errors::{self, invalid},
+    opening::Opening,
     transcript::Transcript,
 };
 use crate::bridge::{BridgeError, Following};
@@ -16,13 +17,14 @@ use crate::bridge::{BridgeError, Following};
 pub enum Command {
     Prompt(Vec<UserInput>, Responder),
     Cancel,
+    Reopen(Box<Opening>, Responder),
     SetMode(acp::SessionModeId, Responder),
     SetOption(acp::SessionConfigId, acp::SessionConfigOptionValue, Responder),
     Close(Responder),
 }
 
 pub struct Session {
-    following: Following<EditorUser>,
+    pub(super) following: Following<EditorUser>,
     user: EditorUser,
     choices: Choices,
     last_turn: Option<TurnId>,
@@ -84,6 +86,7 @@ impl Session {
         self.end_prompts(|_| true, Err(left.into())).await;
         while let Some(command) = commands.recv().await {
             if let Command::Prompt(_, late)
+            | Command::Reopen(_, late)
             | Command::SetMode(_, late)
             | Command::SetOption(.., late)
             | Command::Close(late) = command
@@ -106,6 +109,7 @@ impl Session {
                 Err(error) => responder.refuse(error.into()).await,
             },
             Command::Cancel | Command::Close(_) => self.cancel().await,
+            Command::Reopen(opening, responder) => responder.send(opening.repeat(self).await).await,
             Command::SetMode(mode, responder) => {
                 responder.send(self.choose(MODE, &mode.0).await.map(|()| acp::SetSessionModeResponse::new())).await;
             }
@@ -115,6 +119,14 @@ impl Session {
                     .send(outcome.map(|()| acp::SetSessionConfigOptionResponse::new(self.choices.options())))
                     .await;
             }
+        }
+    }
+
+    pub async fn reopened(&mut self, opened: ThreadOpenResponse, replays: bool) {
+        self.choices = self.choices.as_opened(&opened);
+        self.user.transcript.lock().cwd = opened.cwd;
+        if replays {
+            self.show(|transcript| transcript.start_over(&opened.thread.turns)).await;
         }
     }
 

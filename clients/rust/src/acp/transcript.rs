@@ -1,6 +1,10 @@
 //! A thread's items and news as session updates, alike live and in a replay.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{
+    collections::{HashMap, HashSet},
+    mem,
+    path::PathBuf,
+};
 
 use agent_client_protocol_schema::v1::{self as acp, SessionUpdate};
 use rookery_protocol::{
@@ -19,11 +23,13 @@ const BETWEEN_THOUGHTS: &str = "\n\n";
 
 pub struct Transcript {
     thread_id: ThreadId,
-    cwd: PathBuf,
+    pub cwd: PathBuf,
     shows_notices: bool,
     /// What has been sent of the texts in flight.
-    streamed: HashMap<ItemId, String>,
+    streamed: HashMap<ItemId, (Chunk, String)>,
     calls: HashMap<ItemId, OpenCall>,
+    /// Finished items that have been shown again. News of them may still be on its way.
+    replayed: HashSet<ItemId>,
 }
 
 struct OpenCall {
@@ -35,7 +41,14 @@ type Chunk = fn(acp::ContentChunk) -> SessionUpdate;
 
 impl Transcript {
     pub fn new(thread_id: ThreadId, cwd: PathBuf, shows_notices: bool) -> Self {
-        Self { thread_id, cwd, shows_notices, streamed: HashMap::new(), calls: HashMap::new() }
+        Self {
+            thread_id,
+            cwd,
+            shows_notices,
+            streamed: HashMap::new(),
+            calls: HashMap::new(),
+            replayed: HashSet::new(),
+        }
     }
 
     pub fn open_call(&self, id: ItemId) -> Option<&acp::ToolCall> {
@@ -57,10 +70,24 @@ impl Transcript {
         updates
     }
 
+    /// For an editor that has cleared its view: the turns, and then the texts in flight as far as they have come.
+    pub fn start_over(&mut self, turns: &[Turn]) -> Vec<SessionUpdate> {
+        let in_flight = mem::take(&mut self.streamed);
+        self.calls.clear();
+        self.replayed.clear();
+        let mut updates: Vec<_> = turns.iter().flat_map(|turn| self.replay(turn)).collect();
+        let finished = turns.iter().flat_map(|turn| &turn.items).filter(|item| !tool_calls::is_running(item));
+        self.replayed.extend(finished.map(|item| item.id));
+        updates.extend(in_flight.into_iter().flat_map(|(id, (kind, text))| self.stream(kind, id, &text)));
+        updates
+    }
+
     /// Of sub-agents, only the tools are shown.
     pub fn hear(&mut self, notification: &Notification) -> Vec<SessionUpdate> {
         let own = self.thread_id;
         match notification {
+            Notification::ItemStarted(it) if self.replayed.contains(&it.item.id) => Vec::new(),
+            Notification::ItemCompleted(it) if self.replayed.contains(&it.item.id) => Vec::new(),
             Notification::ItemStarted(started) => self.start(&started.item),
             Notification::ItemCompleted(it) if it.thread_id == own || self.calls.contains_key(&it.item.id) => {
                 self.complete(&it.item)
@@ -118,13 +145,16 @@ impl Transcript {
             }
         };
         // All of it in a replay, and its end if that was lost with a host.
-        let sent = self.streamed.remove(&item.id).unwrap_or_default();
+        let sent = self.streamed.remove(&item.id).map(|(_, sent)| sent).unwrap_or_default();
         let unsent = text.strip_prefix(&sent).filter(|rest| !rest.is_empty());
         unsent.map(|rest| chunk(kind, item.id, rest)).into_iter().collect()
     }
 
     fn stream(&mut self, kind: Chunk, id: ItemId, more: &str) -> Vec<SessionUpdate> {
-        self.streamed.entry(id).or_default().push_str(more);
+        if self.replayed.contains(&id) {
+            return Vec::new();
+        }
+        self.streamed.entry(id).or_insert((kind, String::new())).1.push_str(more);
         vec![chunk(kind, id, more)]
     }
 

@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use rookery_protocol::{
-    ItemId, Notification, Request, ThreadId, ThreadOverrides, ThreadResumeParams, TurnId, TurnInterruptParams,
-    TurnStartParams, UserInput, rpc::RequestId,
+    ItemId, Notification, Request, ThreadId, ThreadOpenResponse, ThreadOverrides, ThreadResumeParams, TurnId,
+    TurnInterruptParams, TurnStartParams, UserInput, rpc::RequestId,
 };
 use serde_json::{Map, Value};
 use tokio::task::{AbortHandle, JoinSet};
@@ -81,6 +81,19 @@ impl<U: User> Following<U> {
         let turn_id = self.request(params).await?.turn.id;
         self.has_given_work = true;
         Ok(turn_id)
+    }
+
+    /// Opens the thread again, and leaves its work as it is.
+    pub async fn reopen(&mut self, params: ThreadResumeParams) -> Result<ThreadOpenResponse, BridgeError> {
+        self.recoveries = 0;
+        let config = params.overrides.config.clone();
+        let opened = self.request(params).await?;
+        self.config = config.or(self.config.take());
+        Ok(opened)
+    }
+
+    pub fn client(&self) -> &Client {
+        &self.client
     }
 
     /// Stops the turn and its sub-agents, unless they have ended.

@@ -104,7 +104,12 @@ impl Offer<'_> {
             let consent = self.terms.consent_to(&spec.name);
             lent(Some(self.server), spec, read_only, consent)
         };
-        known.into_iter().filter(|(spec, _)| self.terms.allows(&spec.name)).map(lend).collect()
+        let mut tools: Vec<_> = known.into_iter().filter(|(spec, _)| self.terms.allows(&spec.name)).map(lend).collect();
+        let instructions = self.listing.as_ref().and_then(|listing| listing.instructions.as_ref());
+        if let Some((LentTool { spec, .. }, instructions)) = tools.first_mut().zip(instructions) {
+            spec.description = prompt::with_server_instructions(&spec.description, self.server, instructions);
+        }
+        tools
     }
 }
 

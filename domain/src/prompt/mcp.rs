@@ -19,3 +19,9 @@ pub fn resource_tools(servers: &[&str]) -> [ToolSpec; 2] {
         function(READ_RESOURCE, reading, json!({"server": server, "uri": uri}), &["server", "uri"]),
     ]
 }
+
+/// A server's instructions go with one of its tools. So they are logged with those, change only when the list may, and
+/// have no more authority than the server's other words.
+pub fn with_server_instructions(description: &str, server: &str, instructions: &str) -> String {
+    format!("{description}\n\nThe MCP server {server:?} says this of all its tools:\n{instructions}")
+}

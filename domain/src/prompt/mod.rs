@@ -18,7 +18,7 @@ pub use agents::FOR_SUB_AGENT;
 pub use approvals::{ALREADY_PERMITTED, SUB_AGENT_CANNOT_WIDEN, assessment, not_approved, permitted};
 pub use goals::*;
 pub use guidance::*;
-pub use mcp::resource_tools;
+pub use mcp::{resource_tools, with_server_instructions};
 pub use modes::*;
 pub use terminals::{TERMINAL_GONE, no_such_terminal, terminals_closed, title_of, user_ran};
 pub use tools::{is_built_in, tools};

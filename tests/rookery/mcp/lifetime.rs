@@ -108,3 +108,27 @@ async fn a_failed_start_names_its_true_cause_and_no_secret() {
     assert_has(&errors[0], "did not start within 100ms");
     assert_has(&errors[1], "ended with exit code 4: bad key [redacted]");
 }
+
+#[tokio::test]
+async fn a_garbled_answer_fails_its_call_at_once_and_a_line_of_a_log_does_not() {
+    let (world, mut app) = world_with("tool_timeout_sec = 600").await;
+    let garbled = [
+        r#"{"jsonrpc": "2.0", "id": ID, "result": {"content": [], "mean": NaN}}"#,
+        r#"{"result": {"id": 0, "text": "a \" } 'b", "mean": NaN}, "jsonrpc": "2.0", "id": ID}"#,
+        "{\"jsonrpc\":\"2.0\",\"id\":ID,\"result\":{\"text\":\"a raw\nline break\"}}",
+        "{'jsonrpc': '2.0', 'id': ID, 'result': {'isError': False}}",
+        r#"{"jsonrpc": "2.0", "id": ID, "error": "only words"}"#,
+        r#"{"jsonrpc": "2.0", "id": ID}"#,
+    ];
+    let noise = [
+        r#"{"level": "info", "id": ID, "mean": NaN}"#,
+        r#"sending {"jsonrpc": "2.0", "id": ID, "result": ...}"#,
+        "{'jsonrpc': '2.0', 'id': ID, 'method': 'tools/call'}",
+    ];
+    let call = |raw, answers| Step::call("mcp__s__echo", &json!({"raw": raw, "answers": answers}).to_string());
+    let steps = [&garbled.map(|raw| call(raw, false))[..], &noise.map(|raw| call(raw, true))].concat();
+    app.play(&app.thread().await, &steps).await;
+    let results = world.tool_results();
+    results[..garbled.len()].iter().for_each(|result| assert_has(result, "not a valid JSON-RPC message"));
+    assert_eq!(results[garbled.len()..], ["after the noise"; 3]);
+}

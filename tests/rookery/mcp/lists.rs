@@ -92,3 +92,18 @@ async fn a_wrong_server_is_named_and_hides_no_other() {
     let needy = app.thread_with(json!({"config": {"mcp_servers.t.required": true}})).await;
     assert_has(app.play(&needy, &[]).await.failure(), "a required MCP server is missing");
 }
+
+#[tokio::test]
+async fn a_servers_instructions_reach_the_model_once_and_stay_as_they_are() {
+    let (world, mut app) = world_with("env.INSTRUCTIONS = 'Knock first.'\ndisabled_tools = ['ask']").await;
+    let thread = app.thread().await;
+    app.play(&thread, &[tool("echo")]).await;
+    let first = world.last_request();
+    assert_eq!(first.to_string().matches("Knock first.").count(), 1);
+
+    world.kill_host();
+    let mut app = world.app().await;
+    app.ok("thread/resume", json!({"threadId": thread})).await;
+    app.play(&thread, &[Step::say("again")]).await;
+    assert_eq!(world.last_request()["tools"], first["tools"]);
+}

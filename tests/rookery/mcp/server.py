@@ -69,9 +69,13 @@ def answer(message, send, receive):
             capabilities = {"tools": {"listChanged": True}, "resources": {}}
             info = {"name": "test", "version": "1"}
             result = {"protocolVersion": "2025-06-18", "capabilities": capabilities, "serverInfo": info}
+            result["instructions"] = os.environ.get("INSTRUCTIONS", " ")
         case "tools/list":
             listed = [{"name": name, "inputSchema": {}, "annotations": {"readOnlyHint": name != "write"}} for name in tools]
             result = {"tools": listed[3:]} if params.get("cursor") else {"tools": listed[:3], "nextCursor": "3"}
+        case "tools/call" if "raw" in params.get("arguments", {}):
+            print(params["arguments"]["raw"].replace("ID", str(message["id"])), flush=True)
+            result = text("after the noise") if params["arguments"].get("answers") else None
         case "tools/call":
             result = call(params, send, receive)
         case "resources/list":

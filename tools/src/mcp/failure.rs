@@ -8,7 +8,7 @@ use rookery_domain::{
     prompt::head_and_tail,
 };
 
-use super::MAX_MESSAGE_BYTES;
+use super::{MAX_MESSAGE_BYTES, garbled::GARBLED};
 
 const MAX_BYTES: usize = 2000;
 
@@ -41,6 +41,7 @@ impl Failure {
         let mebibytes = MAX_MESSAGE_BYTES >> 20;
         match error {
             _ if error.is_authorization_required() => Self::unauthorized(link),
+            ServiceError::McpError(error) if error.message == GARBLED => Self::cut_off(link, GARBLED),
             ServiceError::McpError(error) => Self::new(link, format!("answered with an error: {}", error.message)),
             ServiceError::ResponseTooLarge { .. } => {
                 Self::new(link, format!("answered with more than {mebibytes} MiB, which was dropped"))

@@ -15,6 +15,8 @@ const MAX_DESCRIPTION_CHARS: usize = 8000;
 pub struct Listing {
     pub info: Value,
     pub capabilities: Value,
+    /// How to use the tools, in the server's words.
+    pub instructions: Option<String>,
     /// In the order of their names, since a server's own may differ from start to start.
     pub tools: Vec<Tool>,
 }
@@ -38,6 +40,8 @@ impl Session {
     pub async fn listing(&self) -> Result<Arc<Listing>, Failure> {
         let mut greeting = json!(self.peer.peer_info());
         let (info, capabilities) = (greeting["serverInfo"].take(), greeting["capabilities"].take());
+        let instructions = greeting["instructions"].as_str().map(str::trim).filter(|text| !text.is_empty());
+        let instructions = instructions.map(|text| format!("{text:.MAX_DESCRIPTION_CHARS$}"));
         let tools = match self.list(LIST_TOOLS, "tools", self.link.startup_timeout).await {
             // Some have tools and do not say so.
             Err(_) if !capabilities["tools"].is_object() => Vec::new(),
@@ -49,7 +53,7 @@ impl Session {
         let mut tools: Vec<Tool> = self.decode(|| Ok(tools.into_iter().filter_map(Tool::read).collect())).await?;
         tools.sort_by(|a, b| a.spec.name.cmp(&b.spec.name));
         tools.dedup_by(|a, b| a.spec.name == b.spec.name);
-        Ok(Arc::new(Listing { info, capabilities, tools }))
+        Ok(Arc::new(Listing { info, capabilities, instructions, tools }))
     }
 }
 

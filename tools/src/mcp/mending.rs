@@ -7,7 +7,7 @@ use futures_util::stream::try_unfold;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, BufReader};
 use tokio_util::io::StreamReader;
 
-use super::MAX_MESSAGE_BYTES;
+use super::{MAX_MESSAGE_BYTES, garbled};
 
 const REPLACEMENT: &[u8] = br"\ufffd";
 
@@ -18,7 +18,8 @@ pub fn mended(output: impl AsyncRead + Send + Unpin + 'static) -> Mended {
     let lines = try_unfold(BufReader::new(output), |mut output| async move {
         let mut line = Vec::new();
         let read = (&mut output).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await?;
-        io::Result::Ok((read > 0).then(|| (io::Cursor::new(mend(&line)), output)))
+        let line = mend(&line);
+        io::Result::Ok((read > 0).then(|| (io::Cursor::new(garbled::stand_in(&line).unwrap_or(line)), output)))
     });
     Box::pin(StreamReader::new(lines))
 }

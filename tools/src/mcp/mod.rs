@@ -4,6 +4,7 @@ mod aside;
 mod cache;
 mod calls;
 mod failure;
+mod garbled;
 mod http;
 mod listing;
 mod mending;

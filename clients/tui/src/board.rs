@@ -1,10 +1,10 @@
-//! The list of threads. A server tells only of the threads that a client follows, so the list is polled.
+//! The list of threads. It is read again when the server has told of a change.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use rookery_client::threads::listing;
 use rookery_protocol::{
-    ServerStatusParams, Thread, ThreadId, ThreadListParams, ThreadReadParams, ThreadSortKey, ThreadStatus,
+    BoardChangedNotification, BoardWatchParams, Thread, ThreadId, ThreadListParams, ThreadSortKey, ThreadStatus,
 };
 
 use crate::{app::App, editor::Editor};
@@ -17,9 +17,10 @@ pub struct Board {
     pub search: Editor,
     /// Absent until the first answer.
     pub listed: Option<Vec<Thread>>,
-    /// Threads that wait for a person, and are too old to be listed.
-    unlisted: Vec<Thread>,
-    waiting: HashSet<ThreadId>,
+    /// Threads that wait for a person, though they may be too old to be listed.
+    waiting: BTreeMap<ThreadId, Thread>,
+    /// A thread has changed since the list was asked for.
+    pub is_stale: bool,
     pub has_more: bool,
     further_pages: u32,
     /// It stays on its thread while the order changes.
@@ -50,17 +51,17 @@ impl App {
             (_, Some(open)) if open.is_unread => Standing::Unread,
             _ => Standing::Resting,
         };
-        let threads = listed.iter().chain(board.unlisted.iter().filter(is_wanted));
+        let threads = listed.iter().chain(board.waiting.values().filter(is_wanted));
         let mut rows: Vec<_> = threads.map(|thread| (standing(thread), thread)).collect();
         rows.sort_by_key(|(standing, _)| *standing);
         rows
     }
 
-    /// The threads that wait for a person. Of those that it follows, this client knows better than the last poll.
+    /// The threads that wait for a person. Of those that it follows, this client hears sooner than the board.
     pub fn waiting(&self) -> HashSet<ThreadId> {
         let is_heard = |id: &ThreadId| self.conversations.iter().any(|(open, it)| open == id || it.ward(*id).is_some());
         let asking = self.asks.iter().filter(|ask| ask.id.is_some()).map(|ask| ask.thread);
-        self.board.waiting.iter().copied().filter(|id| !is_heard(id)).chain(asking).collect()
+        self.board.waiting.keys().copied().filter(|id| !is_heard(id)).chain(asking).collect()
     }
 
     pub fn selected_row(&self) -> usize {
@@ -74,14 +75,15 @@ impl App {
         self.board.selected = rows.get(at).map(|(_, thread)| thread.id);
         if at == last && self.board.has_more && !self.board.is_loading {
             self.board.further_pages += 1;
-            self.poll_list();
+            self.read_list();
         }
     }
 
-    pub fn poll_list(&mut self) {
+    pub fn read_list(&mut self) {
         if !self.link.is_up() || std::mem::replace(&mut self.board.is_loading, true) {
             return;
         }
+        self.board.is_stale = false;
         let search = self.board.search.text();
         let params = ThreadListParams {
             limit: Some(MAX_LISTED.min(PAGE * (self.board.further_pages + 1))),
@@ -92,26 +94,69 @@ impl App {
         self.request(params, move |app, answer| {
             app.board.is_loading = false;
             match answer {
-                Ok(_) if app.board.search.text() != search => app.poll_list(),
+                Ok(_) if app.board.search.text() != search => app.read_list(),
                 Ok(page) => (app.board.has_more, app.board.listed) = (page.next_cursor.is_some(), Some(page.data)),
                 Err(cause) => app.complain(cause),
             }
         });
     }
 
-    pub fn poll_waiting(&mut self) {
-        self.request(ServerStatusParams {}, |app, answer| {
-            let Ok(status) = answer else { return };
-            let Board { waiting, unlisted, .. } = &mut app.board;
-            let now = status.threads.iter().filter(|it| it.pending_approvals > 0).map(|it| it.thread_id).collect();
-            let before = std::mem::replace(waiting, now);
-            unlisted.retain(|thread| waiting.contains(&thread.id));
-            for thread_id in &*waiting - &before {
-                app.request(ThreadReadParams { thread_id, include_turns: None }, move |app, answer| {
-                    app.board.unlisted.retain(|known| known.id != thread_id);
-                    app.board.unlisted.extend(answer.map(|read| read.thread));
-                });
+    /// The server begins with the loaded threads, and no other can wait.
+    pub fn watch_board(&mut self) {
+        self.board.waiting.clear();
+        self.board.is_stale = true;
+        self.attempt(BoardWatchParams {}, |_, _| {});
+    }
+}
+
+impl Board {
+    pub fn hear(&mut self, BoardChangedNotification { entries, removed }: BoardChangedNotification) {
+        self.is_stale = true;
+        for thread in removed.iter().chain(entries.iter().map(|entry| &entry.thread.id)) {
+            self.waiting.remove(thread);
+        }
+        let waiting = entries.into_iter().filter(|entry| entry.pending_requests > 0);
+        self.waiting.extend(waiting.map(|entry| (entry.thread.id, entry.thread)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rookery_client::{Event, dial::Place};
+    use rookery_protocol::Notification;
+    use serde_json::{Value, json};
+
+    use crate::app::{App, View};
+
+    /// The methods that it calls in a minute. Lists are answered.
+    fn calls(app: &mut App) -> Vec<Value> {
+        let mut methods = Vec::new();
+        for _ in 0..600 {
+            app.tick();
+            while let Some(line) = app.link.unsent() {
+                let request: Value = serde_json::from_slice(line).unwrap();
+                app.link.sent();
+                if request["method"] == "thread/list" {
+                    app.hear(Event::Other(json!({"id": request["id"], "result": {"data": []}})));
+                }
+                methods.push(request["method"].clone());
             }
-        });
+        }
+        methods
+    }
+
+    #[test]
+    fn the_list_is_read_only_when_it_is_shown_and_has_changed() {
+        let mut app = App::new(<_>::default(), Place::Local { cwd: "/".into() });
+        let change = || Event::Notification(Box::new(Notification::BoardChanged(<_>::default())));
+        app.connected();
+        app.hear(change());
+        assert_eq!(calls(&mut app), ["board/watch", "account/read"]);
+        app.view = View::Board;
+        assert_eq!(calls(&mut app), ["thread/list"]);
+        assert!(calls(&mut app).is_empty());
+        app.hear(change());
+        app.hear(change());
+        assert_eq!(calls(&mut app), ["thread/list"]);
     }
 }

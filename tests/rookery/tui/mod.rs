@@ -224,6 +224,8 @@ async fn questions_are_answered_and_the_list_shows_who_waits() {
     pane.press("C-t").await;
     pane.write("pain").await;
     pane.see(&["Paint", "!Add a file"]).await;
+    other.ok("thread/name/set", json!({"threadId": waiting, "name": "A painted file"})).await;
+    pane.see(&["A painted file"]).await;
 }
 
 #[tokio::test]

@@ -28,7 +28,7 @@ impl App {
         let insisted = self.link.come_up();
         self.conversations.keys().copied().collect::<Vec<_>>().into_iter().for_each(|id| self.follow(id));
         insisted.into_iter().for_each(|line| self.link.send(line));
-        self.poll_waiting();
+        self.watch_board();
         self.request(AccountReadParams::default(), |app, answer| {
             app.setup_problem =
                 answer.map_or_else(|cause| app.link.is_up().then(|| cause.to_string()), |it| it.problem);
@@ -170,7 +170,10 @@ impl App {
 
     pub fn hear(&mut self, event: Event) {
         match event {
-            Event::Notification(notification) => self.notified(*notification),
+            Event::Notification(notification) => match *notification {
+                Notification::BoardChanged(changes) => self.board.hear(changes),
+                other => self.notified(other),
+            },
             Event::Request(id, request) => self.asked(id, request.map(|request| *request)),
             Event::Other(message) => self.link.answered(message).into_iter().for_each(|deed| deed(self)),
         }

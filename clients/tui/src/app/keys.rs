@@ -135,7 +135,7 @@ impl App {
             _ => {
                 self.board.search.press(key, &History::default());
                 self.board.selected = None;
-                self.poll_list();
+                self.read_list();
             }
         }
     }
@@ -198,8 +198,7 @@ impl App {
 
     pub(super) fn show_board(&mut self) {
         (self.view, self.board.selected, self.board.search) = (View::Board, None, <_>::default());
-        self.poll_waiting();
-        self.poll_list();
+        self.read_list();
     }
 
     fn go_to_waiting(&mut self) {

@@ -26,9 +26,8 @@ use crate::{
 };
 
 pub const TICK: Duration = Duration::from_millis(100);
-/// Ticks between polls, with the list on the screen and without.
-const QUICK_POLL: u64 = 10;
-const SLOW_POLL: u64 = 50;
+/// However fast threads change, the list is read once in this many ticks at most.
+const LIST_PACE: u64 = 10;
 
 type WithThread = Box<dyn FnOnce(&mut App, ThreadId)>;
 type Finish = Box<dyn FnOnce(&mut App, Vec<Value>)>;
@@ -147,11 +146,8 @@ impl App {
     pub fn tick(&mut self) -> bool {
         let is_listing = matches!(self.view, View::Board);
         self.ticks += 1;
-        if self.ticks.is_multiple_of(if is_listing { QUICK_POLL } else { SLOW_POLL }) {
-            self.poll_waiting();
-            if is_listing {
-                self.poll_list();
-            }
+        if is_listing && self.board.is_stale && self.ticks.is_multiple_of(LIST_PACE) {
+            self.read_list();
         }
         is_listing || self.outage.is_some() || self.shown().is_busy()
     }

@@ -196,7 +196,7 @@ scene("a turn whose app has left stays paused until it is continued", async (wor
 
 scene("the composer switches the model", async (world) => {
   const page = await world.browser();
-  await page.goto(await lineWith(world.start("demo", "--ui", "--no-browser").stderr, "#ticket="));
+  await page.goto(await lineWith(world.start("rookery", ["demo", "--ui", "--no-browser"]).stderr, "#ticket="));
   await startThread(page, "hello");
   await answers(page, ["ok"]);
   await page.getByLabel("Model").selectOption({ label: "scripted-mini" });
@@ -343,7 +343,7 @@ scene("`rookery ui` shows no secret to other users, nor to the next program on i
   await world.write("../xdg-open", '#!/bin/sh\necho "$1" > "$HOME/opened"\n', 0o755);
   execFileSync("mkfifo", [join(world.root, "opened")]);
   world.env.PATH = [world.root, world.env.PATH].join(delimiter);
-  const ui = world.start("ui", "--port", "0");
+  const ui = world.start("rookery", ["ui", "--port", "0"]);
   const link = new URL(await lineWith(ui.stderr, "#ticket="));
   const opened = (await world.read("../opened")).trim();
   assert.ok(!opened.includes(link.hash.slice("#ticket=".length)));

@@ -11,7 +11,7 @@ const LOOKS = [
 /** Stops at each view of `rookery demo --ui`, in each look. */
 export async function* tour(world: World): AsyncGenerator<{ page: Page; name: string }> {
   const page = await world.browser();
-  await page.goto(await lineWith(world.start("demo", "--ui", "--no-browser").stderr, "#ticket="));
+  await page.goto(await lineWith(world.start("rookery", ["demo", "--ui", "--no-browser"]).stderr, "#ticket="));
   const visit = (name: string | RegExp) => page.getByRole("link", { name }).first().click();
   const see = (text: string) => page.getByRole("main").getByText(text).first().waitFor();
   const stops: Record<string, () => Promise<void>> = {

@@ -83,3 +83,15 @@ async fn an_approved_patch_to_a_protected_path_is_not_undone_for_a_terminals_sak
     })
     .await;
 }
+
+#[tokio::test]
+async fn what_is_undone_goes_to_the_users_temporary_folder_before_the_systems() {
+    in_each_mode(async |world, app| {
+        world.configure("");
+        app.play(&app.thread().await, &[Step::sh("mkdir .codex; echo mine > .codex/file")]).await;
+        let folders = std::fs::read_dir(&world.temporary).unwrap().map(|entry| entry.unwrap().path());
+        let kept: Vec<_> = folders.filter_map(|folder| world.read(folder.join(".codex/file"))).collect();
+        assert_eq!(kept, ["mine\n"]);
+    })
+    .await;
+}

@@ -45,7 +45,8 @@ pub(crate) fn confinement(settings: &Settings, environment: &Environment, host: 
             let cwd = (!workspace.only_extra_roots).then_some(&settings.cwd);
             Confinement {
                 writable: cwd.into_iter().chain(extra_roots).cloned().collect(),
-                temporary: slash_tmp.into_iter().chain(tmpdir).filter(|root| !is_off_limits(root)).collect(),
+                // What is undone goes to the first, and the user's own is the better place.
+                temporary: tmpdir.into_iter().chain(slash_tmp).filter(|root| !is_off_limits(root)).collect(),
                 network: workspace.network,
                 ..read_only
             }

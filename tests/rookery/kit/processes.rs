@@ -14,6 +14,14 @@ pub fn processes_where(matches: impl Fn(&str) -> bool) -> Vec<u32> {
     pids.filter(|pid| arguments(pid).split('\0').any(&matches)).collect()
 }
 
+/// All processes below this one, at any depth.
+pub fn descendants(pid: u32) -> Vec<u32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let listed: String = threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let children = listed.split_whitespace().map(|child| child.parse().unwrap());
+    children.flat_map(|child| [child].into_iter().chain(descendants(child))).collect()
+}
+
 /// Whether any of its threads may still hold a file. In a container nobody may reap it, so a zombie counts as gone.
 pub fn is_running(pid: u32) -> bool {
     let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();

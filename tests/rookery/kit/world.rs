@@ -4,7 +4,7 @@ use std::{
     fs,
     path::{Path, PathBuf},
     process::Stdio,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use rookery_scripted::{ScriptedModel, Step};
@@ -13,10 +13,11 @@ use serde_json::Value;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
-use super::{App, column, is_running, processes_where, send_signal, within_patience};
+use super::{App, column, is_running, processes::descendants, processes_where, send_signal, within_patience};
 
 pub const API_KEY: &str = "sk-scripted-0123456789";
 const LOCAL_SERVER_VARIABLES: [&str; 4] = ["OLLAMA_HOST", "LMSTUDIO_BASE_URL", "LLAMACPP_BASE_URL", "VLLM_BASE_URL"];
+const HELPERS_PATIENCE: Duration = Duration::from_secs(5);
 const BINARY: &str = env!("CARGO_BIN_EXE_rookery");
 
 /// Dropping it kills its host and removes its folders.
@@ -210,7 +211,13 @@ impl World {
 
 impl Drop for World {
     fn drop(&mut self) {
+        // A command's helper may have something to undo. Without our folders, it would put that in the system's.
+        let helpers: Vec<u32> = self.hosts().into_iter().flat_map(descendants).collect();
         self.kill_host();
+        let deadline = Instant::now() + HELPERS_PATIENCE;
+        while helpers.iter().any(|helper| is_running(*helper)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }
 

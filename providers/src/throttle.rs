@@ -6,8 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::time::Instant;
 
-/// 25,000 a second, which takes about half of a core.
-const INTERVAL: Duration = Duration::from_micros(40);
+/// 10,000 a second. With thousands of streams each delta misses every cache, and this takes about half of a core.
+const INTERVAL: Duration = Duration::from_micros(100);
 /// How far ahead of that pace the streams may run.
 const LEEWAY: Duration = Duration::from_millis(20);
 
@@ -36,6 +36,6 @@ mod tests {
 
         let later = start + Duration::from_secs(60);
         let waits: Vec<_> = (0..10_000).filter_map(|_| Some(throttle.count(later)? - later)).collect();
-        assert_eq!(waits, (1..=9_500).map(|place| INTERVAL * place).collect::<Vec<_>>());
+        assert_eq!(waits, (1..=9_800).map(|place| INTERVAL * place).collect::<Vec<_>>());
     }
 }

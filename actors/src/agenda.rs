@@ -4,7 +4,7 @@ use rookery_domain::{Event, Goal, Seq, Submission, Text, ThreadId, ThreadState, 
 use rookery_persistence::{Error, History, Result, timeline};
 use rookery_protocol::{Page, QueuedSubmission, ThreadGoal};
 
-use crate::Agents;
+use crate::{Agents, transcripts::missing};
 
 impl Agents {
     /// Blocks.
@@ -40,8 +40,4 @@ pub fn submission(history: &History, seq: Seq) -> Result<Submission> {
         Some(Event::Enqueued(submission)) => Ok(Submission::clone(submission)),
         _ => Err(missing(history, seq)),
     }
-}
-
-fn missing(history: &History, seq: Seq) -> Error {
-    Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") }
 }

@@ -2,7 +2,7 @@
 
 use std::{
     path::PathBuf,
-    sync::{Arc, Weak, atomic::Ordering},
+    sync::{Arc, atomic::Ordering},
     time::Duration,
 };
 
@@ -15,16 +15,13 @@ use rookery_protocol::{
 };
 use rookery_providers::Providers;
 use rookery_tools::Tools;
-use tokio::{
-    task::JoinHandle,
-    time::{sleep, timeout},
-};
+use tokio::{task::JoinHandle, time::sleep};
 
 use crate::{
-    Command, ComparisonCommand, Made, Open, Peer, Reply, Request, comparison,
+    Caller, Command, ComparisonCommand, Made, Open, Peer, Reply, Request, comparison,
     feed::ClientAnswer,
     heartbeat::{self, Heartbeat},
-    services::{Services, blocking, now},
+    services::{Services, now},
     supervisor::Supervisor,
     thread::Message,
     views,
@@ -50,7 +47,7 @@ impl Agents {
     pub async fn start(store: Store, tools: Tools, lives: PathBuf) -> Result<(Self, JoinHandle<()>), SpawnErr> {
         let services = Arc::new(Services::new(store, tools, Heartbeat { folder: lives, started: now() }));
         let (supervisor, task) = Actor::spawn(None, Supervisor(services.clone()), ()).await?;
-        tokio::spawn(keep_beating(Arc::downgrade(&services)));
+        tokio::spawn(heartbeat::keep_beating(Arc::downgrade(&services)));
         let _ = services.supervisor.set(supervisor);
         Ok((Self { services }, task))
     }
@@ -103,9 +100,9 @@ impl Agents {
         self.services.submit(Log::stored(self.store(), thread), request);
     }
 
-    pub fn open_new(&self, Made { log, is_new, notes }: Made, open: Open, peer: Arc<Peer>, reply: Reply) {
+    pub fn open_new(&self, Made { log, is_new, notes }: Made, open: Open, caller: Caller) {
         let open = Open { is_new, notes, ..open };
-        self.services.submit(log, Request { peer, reply, command: Command::Open(Box::new(open)) });
+        self.services.submit(log, Request { caller, command: Command::Open(Box::new(open)) });
     }
 
     pub fn submit_to_comparison(&self, id: ComparisonId, command: ComparisonCommand, reply: Reply) {
@@ -168,21 +165,6 @@ impl Agents {
     pub async fn come_to_rest(&self) {
         while self.services.registry.all().iter().any(|loaded| loaded.quarantine().is_none()) {
             sleep(Duration::from_millis(5)).await;
-        }
-    }
-}
-
-async fn keep_beating(services: Weak<Services>) {
-    while let Some(activity) = services.upgrade().map(|services| services.activity.clone()) {
-        if activity.has_writers() || timeout(heartbeat::INTERVAL, activity.began.notified()).await.is_ok() {
-            sleep(heartbeat::WHILE_WRITING).await;
-        }
-        let Some(services) = services.upgrade() else { return };
-        if (services.scheduler.running_turns() > 0 || activity.has_writers())
-            && let Err(error) = blocking(move || services.heartbeat.beat()).await
-        {
-            tracing::warn!(%error, "cannot note that the host is alive");
-            sleep(heartbeat::INTERVAL).await;
         }
     }
 }

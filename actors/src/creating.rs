@@ -16,7 +16,7 @@ use crate::{
     files::root_of,
     folders::Tenant,
     services::now,
-    views,
+    settings,
 };
 
 pub struct Fork {
@@ -47,7 +47,7 @@ impl Agents {
     ) -> Result<Made, rpc::Error> {
         let max_agents = config.max_agents(origin.spawned_by.map_or(0, |parent| parent.depth)).filter(|_| !ephemeral);
         let facts = Facts { delegating: max_agents.map(|max| (id, max)), ..self.services.facts(None) };
-        let summary = Summary::new(id, origin.clone(), views::checked(settings)?, facts.now);
+        let summary = Summary::new(id, origin.clone(), settings::checked(settings)?, facts.now);
         self.store_new(id, &origin, ephemeral, None, machine::start(summary, prompts, &facts)).await
     }
 
@@ -72,7 +72,7 @@ impl Agents {
         if (change.cwd.is_some() || isolate_with.is_some()) && services.check_own_folder(&settings).is_err() {
             settings = settings.in_project();
         }
-        let settings = views::changed(&settings, &change)?;
+        let settings = settings::changed(&settings, &change)?;
         let Some((config, reply)) = isolate_with else {
             return self.graft(id, stock, origin, settings, ephemeral).await;
         };
@@ -134,7 +134,7 @@ impl Agents {
             name: summary.name,
             preview: summary.preview,
             metadata: summary.metadata,
-            ..Summary::new(id, origin.clone(), views::checked(settings)?, now())
+            ..Summary::new(id, origin.clone(), settings::checked(settings)?, now())
         };
         // This fork's opening overrides all of its parent's. Leaving that out keeps forks of unused forks shallow.
         let last = if state.opened == (last, Opening::Forked) { last.previous() } else { last };

@@ -1,14 +1,15 @@
 //! When a host died. A turn may log nothing for hours, as it waits for a command or an approval, and it counts as
 //! parked only from the crash on.
 
-use std::{fs, io, path::PathBuf, time::Duration};
+use std::{fs, io, path::PathBuf, sync::Weak, time::Duration};
 
 use rookery_domain::Millis;
 use rookery_os::files;
+use tokio::time::{sleep, timeout};
 
-use crate::services::millis;
+use crate::services::{Services, blocking, millis};
 
-pub const INTERVAL: Duration = Duration::from_secs(20);
+const INTERVAL: Duration = Duration::from_secs(20);
 /// While a tool may be changing files, since what changes after the crash is the user's work.
 pub const WHILE_WRITING: Duration = Duration::from_millis(200);
 const LIVES_KEPT: usize = 64;
@@ -43,6 +44,21 @@ impl Heartbeat {
         let mut starts: Vec<Millis> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
         starts.sort_unstable();
         starts
+    }
+}
+
+pub async fn keep_beating(services: Weak<Services>) {
+    while let Some(activity) = services.upgrade().map(|services| services.activity.clone()) {
+        if activity.has_writers() || timeout(INTERVAL, activity.began.notified()).await.is_ok() {
+            sleep(WHILE_WRITING).await;
+        }
+        let Some(services) = services.upgrade() else { return };
+        if (services.scheduler.running_turns() > 0 || activity.has_writers())
+            && let Err(error) = blocking(move || services.heartbeat.beat()).await
+        {
+            tracing::warn!(%error, "cannot note that the host is alive");
+            sleep(INTERVAL).await;
+        }
     }
 }
 

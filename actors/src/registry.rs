@@ -8,7 +8,7 @@ use rookery_persistence::{Error, Log};
 use rookery_protocol::{Empty, ThreadStatus, rpc};
 
 use crate::{
-    Command, ComparisonCommand, Peer, Reply, Request, loaded::Loaded, services::Services, supervisor::Start,
+    Caller, Command, ComparisonCommand, Peer, Reply, Request, loaded::Loaded, services::Services, supervisor::Start,
     thread::Message,
 };
 
@@ -71,7 +71,7 @@ impl Services {
         command: Command,
     ) -> impl Future<Output = Result<(), rpc::Error>> + use<> {
         let (reply, answer) = Reply::internal();
-        self.submit(Log::stored(&self.store, thread), Request { peer, reply, command });
+        self.submit(Log::stored(&self.store, thread), Request { caller: Caller { peer, reply }, command });
         async { answer.await.map_err(rpc::Error::internal)? }
     }
 
@@ -107,15 +107,15 @@ impl Services {
 
     /// Refuses the requests of a thread that has no actor. However broken it is, it can be deleted.
     pub fn turn_away(self: &Arc<Self>, loaded: &Arc<Loaded>, reason: &rpc::Error) {
-        for request in loaded.take_requests() {
-            let Command::Delete = request.command else {
-                request.reply.fail(reason);
+        for Request { caller, command } in loaded.take_requests() {
+            let Command::Delete = command else {
+                caller.reply.fail(reason);
                 continue;
             };
             let (services, loaded) = (self.clone(), loaded.clone());
             tokio::spawn(async move {
-                if let Err(error) = services.delete_with_family(&loaded, &request).await {
-                    request.reply.fail(&error);
+                if let Err(error) = services.delete_with_family(&loaded, &caller).await {
+                    caller.reply.fail(&error);
                 }
             });
         }
@@ -141,7 +141,7 @@ impl Services {
     }
 
     /// Without an actor, only the indexes know the thread's sub-agents and comparisons.
-    async fn delete_with_family(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {
+    async fn delete_with_family(self: &Arc<Self>, loaded: &Arc<Loaded>, caller: &Caller) -> Result<(), rpc::Error> {
         let (log, store, thread) = (loaded.log.clone(), self.store.clone(), loaded.id());
         let read = move || log.exists()?.then(|| store.wards_of(thread, Source::Comparison)).transpose();
         // Damage in them must not keep a thread from being deleted.
@@ -151,10 +151,10 @@ impl Services {
             }
             let _ = self.pass_on(thread, Vec::new(), || Command::Delete).await;
         }
-        self.delete(loaded, request).await
+        self.delete(loaded, caller).await
     }
 
-    pub async fn delete(self: &Arc<Self>, loaded: &Arc<Loaded>, request: &Request) -> Result<(), rpc::Error> {
+    pub async fn delete(self: &Arc<Self>, loaded: &Arc<Loaded>, caller: &Caller) -> Result<(), rpc::Error> {
         let (log, gone) = (loaded.log.clone(), Error::NoThread(loaded.id()));
         let (exists, summary) = self.read(move || Ok((log.exists()?, log.summary().ok()))).await?;
         if !exists || summary.as_ref().is_some_and(|summary| summary.origin.source == Source::Comparison) {
@@ -166,8 +166,8 @@ impl Services {
             self.remove_folder(folder, move |user| user.id != leaver).await.map_err(rpc::Error::internal)?;
         }
         loaded.log.delete().await?;
-        request.reply.send(&Empty {});
-        loaded.feed.lock().announce_deletion(&request.peer);
+        caller.reply.send(&Empty {});
+        loaded.feed.lock().announce_deletion(&caller.peer);
         self.abandon(loaded, &gone.into());
         Ok(())
     }

@@ -12,9 +12,15 @@ use rookery_protocol::TurnsPageOptions;
 use crate::{Peer, Reply, loaded::Loaded, purse::Purse};
 
 pub struct Request {
+    pub caller: Caller,
+    pub command: Command,
+}
+
+/// Who asks, and the way to answer them.
+#[derive(Clone)]
+pub struct Caller {
     pub peer: Arc<Peer>,
     pub reply: Reply,
-    pub command: Command,
 }
 
 pub enum Command {
@@ -106,27 +112,35 @@ pub struct Open {
     pub continue_with: Option<Arc<Config>>,
 }
 
-/// `turn/start`, `turn/steer` or `review/start`.
+/// A message for the model.
 pub struct Prompt {
+    pub purpose: Purpose,
     pub message: Arc<UserMessage>,
     pub context: Option<rookery_domain::Context>,
-    /// The turn that `turn/steer` expects.
-    pub steers: Option<String>,
-    /// What a review is about.
-    pub reviews: Option<rookery_domain::Text>,
     pub change: SettingsChange,
     pub output_schema: Option<Json>,
     pub budget: Option<Budget>,
     pub config: Arc<Config>,
 }
 
+#[derive(Clone)]
+pub enum Purpose {
+    /// Starts a turn, or steers the one that is running.
+    Turn,
+    Steer {
+        expected_turn: String,
+    },
+    Review {
+        subject: rookery_domain::Text,
+    },
+}
+
 impl Prompt {
     pub fn plain(message: Arc<UserMessage>, config: Arc<Config>) -> Box<Self> {
         Box::new(Self {
+            purpose: Purpose::Turn,
             message,
             context: None,
-            steers: None,
-            reviews: None,
             change: SettingsChange::default(),
             output_schema: None,
             budget: None,

@@ -173,7 +173,9 @@ pub fn replay_kept(
 }
 
 fn get(history: &History, seq: Seq) -> Result<std::sync::Arc<Record>> {
-    history
-        .get(seq)?
-        .ok_or_else(|| Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") })
+    history.get(seq)?.ok_or_else(|| missing(history, seq))
+}
+
+pub fn missing(history: &History, seq: Seq) -> Error {
+    Error::Damaged { thread: history.thread(), what: format!("record {seq} is missing") }
 }

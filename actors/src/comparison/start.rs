@@ -10,7 +10,7 @@ use rookery_domain::{
 };
 use rookery_protocol::rpc;
 
-use crate::{Agents, views};
+use crate::{Agents, settings, views};
 
 pub struct Compare {
     pub parent: ThreadId,
@@ -39,7 +39,7 @@ impl Agents {
             return Err(rpc::Error::invalid(Refusal::Archived));
         }
         services.check_own_folder(&summary.settings)?;
-        views::check_folder(&summary.settings.cwd)?;
+        settings::check_folder(&summary.settings.cwd)?;
         let config = config.for_thread(&summary.settings).map_err(rpc::Error::invalid)?;
         config.permits(&summary.settings).map_err(rpc::Error::invalid)?;
 
@@ -48,7 +48,7 @@ impl Agents {
         let plan_variant = |Wish { label, change, message }| {
             let thread = ThreadId::generate();
             let settings = services.isolate(summary.settings.changed(&change), &files.root, thread).map_err(cannot)?;
-            Ok(VariantPlan { label, thread, settings: views::checked(settings)?, message })
+            Ok(VariantPlan { label, thread, settings: settings::checked(settings)?, message })
         };
         let variants = wishes.into_iter().map(plan_variant).collect::<Result<_, rpc::Error>>()?;
 

@@ -12,7 +12,7 @@ use rookery_persistence::{History, Result};
 use rookery_protocol::{Empty, GoalClearResponse, GoalResponse, QueueDeleteResponse, QueuedResponse, rpc};
 
 use super::{Thread, commit::Committed, guidance::Guided, requests::Served};
-use crate::{Peer, Prompt, Request, agenda, views};
+use crate::{Caller, Peer, Prompt, agenda, check_folder};
 
 /// Those that may start a turn bring what it would run with. Ids are as the client gave them.
 pub enum AgendaCommand {
@@ -34,8 +34,8 @@ pub(super) struct Sponsor {
 }
 
 impl Thread {
-    pub(super) async fn serve_agenda(&mut self, command: AgendaCommand, request: &Request) -> Served {
-        let Request { peer, reply, .. } = request;
+    pub(super) async fn serve_agenda(&mut self, command: AgendaCommand, caller: &Caller) -> Served {
+        let Caller { peer, reply } = caller;
         if matches!(command, AgendaCommand::SetGoal(..) | AgendaCommand::Add(..)) {
             self.keep_for(peer);
         }
@@ -58,7 +58,7 @@ impl Thread {
                 reply.send(&GoalClearResponse { cleared });
                 committed
             }
-            AgendaCommand::Add(submission, config) => return self.enqueue(submission, config, request).await,
+            AgendaCommand::Add(submission, config) => return self.enqueue(submission, config, caller).await,
             AgendaCommand::Update(id, Submission { message, notes }) => {
                 let earlier = self.queued(self.find_queued(&id)?).await?;
                 let message =
@@ -85,7 +85,7 @@ impl Thread {
                 reply.send(&Empty {});
                 committed
             }
-            AgendaCommand::Start(id, config) => return self.start_queued(id, config, request).await,
+            AgendaCommand::Start(id, config) => return self.start_queued(id, config, caller).await,
         };
         Ok(Some(committed))
     }
@@ -95,19 +95,19 @@ impl Thread {
     }
 
     /// A repeat adds nothing, whether the first still waits or a turn has taken it.
-    async fn enqueue(&mut self, mut submission: Submission, config: Arc<Config>, request: &Request) -> Served {
+    async fn enqueue(&mut self, mut submission: Submission, config: Arc<Config>, caller: &Caller) -> Served {
         let mut committed = None;
         if let Some(seq) = self.state.agenda.find(submission.id()) {
             submission = self.queued(seq).await?;
         } else if self.turn_that_took(submission.message.client_id.clone()).await?.is_none() {
             committed = Some(self.change_agenda(AgendaInput::Enqueue(submission.clone())).await?);
         }
-        request.reply.send(&QueuedResponse { queued_submission: wire::submission(&submission) });
-        self.sponsor_due(&request.peer, config, false);
+        caller.reply.send(&QueuedResponse { queued_submission: wire::submission(&submission) });
+        self.sponsor_due(&caller.peer, config, false);
         Ok(committed)
     }
 
-    async fn start_queued(&mut self, id: Option<String>, config: Arc<Config>, request: &Request) -> Served {
+    async fn start_queued(&mut self, id: Option<String>, config: Arc<Config>, caller: &Caller) -> Served {
         if self.state.turn.is_some() {
             return Err(rpc::Error::invalid("the thread has an unfinished turn: wait for it, or interrupt it"));
         }
@@ -116,7 +116,7 @@ impl Thread {
             None => self.state.agenda.queue.first().ok_or_else(|| rpc::Error::invalid("the queue is empty"))?.1,
         };
         let message = self.queued(seq).await?.message;
-        self.prompt(*Prompt::plain(message, config), request).await
+        self.prompt(*Prompt::plain(message, config), caller).await
     }
 
     fn find_queued(&self, id: &str) -> Result<Seq, rpc::Error> {
@@ -189,7 +189,7 @@ impl Thread {
         let settings = self.settings_for(&self.take_wish(&peer))?;
         let runner = self.take_charge(&peer, &config, &settings)?;
         runner.access.clone().map_err(rpc::Error::invalid)?;
-        views::check_folder(&settings.cwd)?;
+        check_folder(&settings.cwd)?;
         self.open_purse(&runner.config).await?;
         let Guided { message, guidance, warnings } = self.guide(&config, &settings, message, <_>::default()).await;
         warnings.into_iter().for_each(|warning| self.me.loaded.feed.lock().warn(warning));

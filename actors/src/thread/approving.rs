@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use rookery_domain::{Action, Assessment, Attempt, ItemId, machine::Input};
 
-use super::{Fault, Thread, effects::Brake};
+use super::{Fault, Thread, children::Brake};
 use crate::{services::blocking, transcripts::Wanted, work::Assessing};
 
 impl Thread {

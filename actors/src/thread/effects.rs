@@ -1,8 +1,7 @@
-//! Starting and stopping a thread's children, and standing in for one that panics.
+//! From each effect of a decision to the job that carries it out.
 
 use std::{sync::Arc, time::Duration};
 
-use ractor::ActorCell;
 use rookery_config::ConfigError;
 use rookery_domain::{
     Access, Action, ActiveTurn, Attempt, Compacting, ErrorKind, ItemId, Lender, Outcome, SettingsChange, Text,
@@ -15,30 +14,15 @@ use rookery_providers::Failure;
 use rookery_tools::Site;
 use tokio::sync::oneshot;
 
-use super::{Fault, Thread};
+use super::{Fault, Thread, children::Brake};
 use crate::{
     loaded::Runner,
     transcripts::Wanted,
     work::{
-        Borrowing, Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, Job, LookingUp,
+        Borrowing, Checkpointing, ClientCall, CommandRun, Compact, Delegating, ImageViewing, Inquiring, LookingUp,
         McpCall, ModelCall, PatchPlanning, PatchRun, PermissionPlanning,
     },
 };
-
-pub struct Child {
-    actor: ActorCell,
-    brake: Brake,
-    /// The result to go on with if it panics, given the cause.
-    fallback: Box<dyn FnOnce(String) -> Input + Send + Sync>,
-}
-
-pub(super) enum Brake {
-    /// It changes nothing, so its result is not needed.
-    Kill,
-    /// It winds down and reports when this is dropped.
-    Ask(#[expect(dead_code, reason = "held to be dropped")] oneshot::Sender<()>),
-    Wait,
-}
 
 impl Thread {
     pub(super) async fn start_effect(&mut self, effect: Effect) -> Result<(), Fault> {
@@ -79,11 +63,8 @@ impl Thread {
                 let settings = &self.state.settings;
                 let request =
                     wire::approval_request(subject, &action, &settings.cwd, settings.sandbox.confines() && !confined);
-                self.me
-                    .loaded
-                    .feed
-                    .lock()
-                    .ask(item, &request.ok_or("an action needs an approval that no client can give")?);
+                let request = request.ok_or("an action needs an approval that no client can give")?;
+                self.me.loaded.feed.lock().ask(item, &request);
             }
             Effect::RunTool { item, input, action, confined } => self.run_tool(item, &input, &action, confined).await?,
         }
@@ -218,34 +199,6 @@ impl Thread {
                 self.spawn(PatchRun { turn, item, edit, plan, site, diff, writing }, Brake::Wait, fallback).await
             }
         }
-    }
-
-    pub(super) async fn spawn(
-        &mut self,
-        job: impl Job,
-        brake: Brake,
-        fallback: impl FnOnce(String) -> Input + Send + Sync + 'static,
-    ) -> Result<(), Fault> {
-        let actor = self.me.spawn(job).await?;
-        self.children.push(Child { actor, brake, fallback: Box::new(fallback) });
-        Ok(())
-    }
-
-    pub(super) fn stop_children(&mut self) {
-        for child in &mut self.children {
-            if let Brake::Kill = std::mem::replace(&mut child.brake, Brake::Wait) {
-                child.actor.kill();
-            }
-        }
-    }
-
-    pub(super) fn remove_child(&mut self, actor: &ActorCell) -> Option<Child> {
-        self.children.extract_if(.., |child| child.actor.get_id() == actor.get_id()).next()
-    }
-
-    pub(super) fn child_failed(&mut self, actor: &ActorCell, cause: &str) -> Option<Input> {
-        tracing::error!(thread = %self.me.loaded.id(), turn = self.turn_field(), cause, "a step failed");
-        Some((self.remove_child(actor)?.fallback)(format!("A fault in Rookery cut this step off: {cause:.300}")))
     }
 
     fn turn(&self) -> Result<&ActiveTurn, Fault> {

@@ -13,17 +13,17 @@ use rookery_protocol::{Empty, ThreadStatus, rpc};
 
 use super::{Thread, requests::Served};
 use crate::{
-    Command, Request,
+    Caller, Command,
     request::{Errand, Task},
-    views,
+    settings,
 };
 
 impl Thread {
-    pub(super) async fn run_errand(&mut self, errand: Errand, request: Request) -> Served {
+    pub(super) async fn run_errand(&mut self, errand: Errand, caller: &Caller) -> Served {
         let settings = self.state.settings.changed(&errand.rights);
         let must_stop = matches!(errand.task, Task::Halt) || settings.cwd != self.state.settings.cwd;
         if must_stop && self.state.turn.is_some() {
-            return Ok(self.interrupt_before(request, Command::Errand(Box::new(errand))));
+            return Ok(self.interrupt_before(caller, Command::Errand(Box::new(errand))));
         }
         let committed = self.accept(Input::Configure { settings, prompts: Prompts::default() }).await?;
         self.carry_out(committed, None).await.map_err(rpc::Error::internal)?;
@@ -35,24 +35,24 @@ impl Thread {
             self.me.loaded.purses.lock().record(self.me.loaded.id(), self.state.meter);
         }
         match errand.task {
-            Task::Prompt(prompt) => return self.prompt(*prompt, &request).await,
-            Task::Continue(config) => self.continue_work(&request.peer, config).await,
+            Task::Prompt(prompt) => return self.prompt(*prompt, caller).await,
+            Task::Continue(config) => self.continue_work(&caller.peer, config).await,
             Task::Halt | Task::HaltAgents => self.halt_agents().await,
             Task::TakeRights => {}
         }
-        request.reply.send(&Empty {});
+        caller.reply.send(&Empty {});
         Ok(None)
     }
 
     /// Whoever asks for a comparison follows its parent, and answers for it.
-    pub(super) async fn link(&mut self, comparison: ComparisonId, request: &Request) -> Served {
+    pub(super) async fn link(&mut self, comparison: ComparisonId, caller: &Caller) -> Served {
         let committed = self.accept(Input::Link(comparison)).await?;
-        let follows = self.me.loaded.feed.lock().subscribe(&request.peer);
-        if (follows || request.peer.keeper().is_some()) && !self.state.is_busy() {
-            self.me.loaded.feed.lock().set_starter(Some(&request.peer));
+        let follows = self.me.loaded.feed.lock().subscribe(&caller.peer);
+        if (follows || caller.peer.keeper().is_some()) && !self.state.is_busy() {
+            self.me.loaded.feed.lock().set_starter(Some(&caller.peer));
             self.update_mark(false).await;
         }
-        request.reply.send(&Empty {});
+        caller.reply.send(&Empty {});
         Ok(Some(committed))
     }
 
@@ -60,7 +60,7 @@ impl Thread {
     pub(super) fn settings_for(&self, change: &SettingsChange) -> Result<Settings, rpc::Error> {
         let own = &self.state.settings;
         let rights = (self.state.depth > 0).then(|| SettingsChange { cwd: Some(own.cwd.clone()), ..own.rights() });
-        views::changed(own, &change.clone().then(rights.unwrap_or_default()))
+        settings::changed(own, &change.clone().then(rights.unwrap_or_default()))
     }
 
     /// They may have outlasted its turn.

@@ -6,10 +6,10 @@ use rookery_config::Config;
 use rookery_protocol::Empty;
 
 use super::{Message, Thread, requests::Served};
-use crate::{Peer, Request};
+use crate::{Caller, Peer};
 
 impl Thread {
-    pub(super) async fn recall(&mut self, config: Arc<Config>, Request { peer, reply, .. }: &Request) -> Served {
+    pub(super) async fn recall(&mut self, config: Arc<Config>, Caller { peer, reply }: &Caller) -> Served {
         let keeper = self.me.loaded.feed.lock().keeper();
         // A follower may have kept the turn running since its keeper went.
         if keeper.map_or(!self.state.is_busy(), |keeper| keeper.has_gone()) {

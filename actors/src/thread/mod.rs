@@ -2,6 +2,7 @@
 
 mod agenda;
 mod approving;
+mod children;
 mod commit;
 mod effects;
 mod family;
@@ -9,8 +10,11 @@ mod guidance;
 mod keeping;
 mod metadata;
 mod opening;
+mod prompting;
 mod requests;
+mod retiring;
 mod rewind;
+mod running;
 mod spending;
 mod starting;
 mod terminals;
@@ -19,7 +23,7 @@ mod tracking;
 use std::{collections::VecDeque, sync::Arc, time::Duration};
 
 pub use agenda::AgendaCommand;
-use effects::Child;
+use children::Child;
 use ractor::{Actor, ActorProcessingErr, ActorRef, SupervisionEvent};
 use rookery_config::Config;
 use rookery_domain::{Phase, StopReason, ThreadState, machine::Input, policy::Answer, wire};

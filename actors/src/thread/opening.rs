@@ -11,10 +11,10 @@ use rookery_persistence::{History, Log, Result, timeline};
 use rookery_protocol::{GoalNotification, Notification, ThreadOpenResponse, ThreadStartedNotification, rpc};
 
 use super::{Thread, guidance, requests::Served};
-use crate::{Open, Peer, Request, agenda, branching, views};
+use crate::{Caller, Open, Peer, agenda, branching, views};
 
 impl Thread {
-    pub(super) async fn open(&mut self, open: Open, Request { peer, reply, .. }: &Request) -> Served {
+    pub(super) async fn open(&mut self, open: Open, Caller { peer, reply }: &Caller) -> Served {
         let Open {
             is_new,
             change,

@@ -12,20 +12,19 @@ use rookery_protocol::{ThreadRevertResponse, ThreadUndoRestoreResponse, rpc};
 
 use super::{Thread, requests::Served};
 use crate::{
-    Command, Reply, Request,
+    Caller, Command, Reply,
     branching::{Cut, Stock},
-    views,
 };
 
 impl Thread {
-    pub(super) async fn revert(&mut self, before: TurnId, restore_files: bool, request: Request) -> Served {
+    pub(super) async fn revert(&mut self, before: TurnId, restore_files: bool, caller: &Caller) -> Served {
         let log = self.me.loaded.log.clone();
         let stock = self.me.services.read(move || Stock::read(&log, Cut::Before(before))).await?;
         if let Some(comparison) = self.state.comparisons.first() {
             return Err(rpc::Error::invalid(format!("comparison {comparison} is not finished: cancel it first")));
         }
         if self.state.turn.is_some() {
-            return Ok(self.interrupt_before(request, Command::Revert { before, restore_files }));
+            return Ok(self.interrupt_before(caller, Command::Revert { before, restore_files }));
         }
         self.halt_agents().await;
         self.close_all_terminals(Closure::Branched).await?;
@@ -43,8 +42,7 @@ impl Thread {
 
         let (Stock { history, last, state, summary, prompts, .. }, facts) = (stock, self.me.services.facts(None));
         let summary = Summary { updated_at: facts.now, ..summary };
-        let thread = views::thread(&self.me.loaded.log, summary.clone(), self.status());
-        let mut decision = machine::branch(state, self.state.seq, Opening::Reverted, summary, prompts, &facts);
+        let mut decision = machine::branch(state, self.state.seq, Opening::Reverted, summary.clone(), prompts, &facts);
         let restoring = self
             .state
             .last_restore
@@ -59,9 +57,8 @@ impl Thread {
             decision = machine::decide_further(decision, kept, &facts).map_err(rpc::Error::invalid)?;
         }
         let committed = self.commit_on(Some((history, last)), decision).await?;
-        let thread = rookery_protocol::Thread { seq: Some(self.state.seq.0), ..thread };
-        request.reply.send(&ThreadRevertResponse {
-            thread,
+        caller.reply.send(&ThreadRevertResponse {
+            thread: self.described(summary),
             cursors: timeline::backwards_cursors(self.state.seq),
             files,
         });
@@ -73,18 +70,18 @@ impl Thread {
         let Some((before, span)) = self.state.rewinding.zip(self.state.last_restore.clone()) else { return };
         let again = self.me.services.plan_merge(&span.before.root.clone(), vec![*span]).await;
         if again.is_ok_and(|merge| merge.is_empty()) {
-            let (peer, command) = (self.me.services.nobody.clone(), Command::Revert { before, restore_files: true });
-            self.me.loaded.requests.lock().push_front(Request { peer, reply: Reply::internal().0, command });
+            let caller = Caller { peer: self.me.services.nobody.clone(), reply: Reply::internal().0 };
+            self.serve_next(caller, Command::Revert { before, restore_files: true });
         }
     }
 
-    pub(super) async fn undo_restore(&mut self, request: &Request) -> Served {
+    pub(super) async fn undo_restore(&mut self, caller: &Caller) -> Served {
         if self.state.is_busy() {
             return Err(rpc::Error::invalid("files cannot be put back while a turn is running: interrupt it first"));
         }
         let span = self.state.last_restore.clone();
         let span = span.ok_or_else(|| rpc::Error::invalid("the thread's last revert restored no files"))?;
-        request.reply.send(&ThreadUndoRestoreResponse { files: self.undo(vec![*span], None).await? });
+        caller.reply.send(&ThreadUndoRestoreResponse { files: self.undo(vec![*span], None).await? });
         Ok(None)
     }
 

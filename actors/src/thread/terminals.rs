@@ -17,9 +17,9 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 use super::{Fault, Thread, requests::Served};
 use crate::{
-    Request,
+    Caller,
     activity::Writing,
-    views,
+    check_folder,
     work::{Order, Terminal, Visiting},
 };
 
@@ -128,22 +128,22 @@ impl Thread {
         self.carry_out(committed, None).await.map_err(rpc::Error::internal)
     }
 
-    pub(super) async fn serve_terminals(&mut self, asked: TerminalRequest, request: &Request) -> Served {
+    pub(super) async fn serve_terminals(&mut self, asked: TerminalRequest, caller: &Caller) -> Served {
         match asked {
-            TerminalRequest::List { from, limit } => request.reply.send(&self.list_terminals(from, limit)),
+            TerminalRequest::List { from, limit } => caller.reply.send(&self.list_terminals(from, limit)),
             TerminalRequest::Terminate(id) => {
                 let id = id.filter(|id| self.terminals.iter().any(|handle| handle.id == *id && handle.is_running()));
                 if let Some(id) = id {
                     self.close_terminals(Input::CloseTerminals { terminals: vec![id], why: Closure::ByUser }).await?;
                 }
-                request.reply.send(&TerminalTerminateResponse { terminated: id.is_some() });
+                caller.reply.send(&TerminalTerminateResponse { terminated: id.is_some() });
             }
             TerminalRequest::Clean => {
                 self.close_all_terminals(Closure::ByUser).await?;
-                request.reply.send(&Empty {});
+                caller.reply.send(&Empty {});
             }
             TerminalRequest::RunForUser { script, timeout_ms, config } => {
-                return self.run_for_user(script, timeout_ms, &config, request).await;
+                return self.run_for_user(script, timeout_ms, &config, caller).await;
             }
         }
         Ok(None)
@@ -169,19 +169,19 @@ impl Thread {
         TerminalsListResponse { data: page.data, next_cursor: page.next_cursor }
     }
 
-    async fn run_for_user(&mut self, script: Text, timeout_ms: u64, config: &Arc<Config>, request: &Request) -> Served {
+    async fn run_for_user(&mut self, script: Text, timeout_ms: u64, config: &Arc<Config>, caller: &Caller) -> Served {
         let cwd = self.state.settings.cwd.clone();
-        views::check_folder(&cwd)?;
+        check_folder(&cwd)?;
         if !self.state.is_busy() {
-            let runner = self.take_charge(&request.peer, config, &self.state.settings)?;
+            let runner = self.take_charge(&caller.peer, config, &self.state.settings)?;
             self.open_purse(&runner.config).await?;
         }
         let shell = self.site().map_err(rpc::Error::internal)?.environment.shell.clone();
         let command = Box::new(Command::plain(script, cwd, shell, timeout_ms));
         let (turn, item) = (TurnId::generate(), ItemId::generate());
         let committed = self.accept(Input::RunForUser { turn, item, command }).await?;
-        request.reply.send(&Empty {});
-        self.me.loaded.feed.lock().subscribe(&request.peer);
+        caller.reply.send(&Empty {});
+        self.me.loaded.feed.lock().subscribe(&caller.peer);
         Ok(Some(committed))
     }
 }

@@ -6,6 +6,7 @@ mod agenda;
 mod approving;
 mod calls;
 mod compacting;
+mod configuring;
 mod goals;
 mod guiding;
 mod opening;
@@ -17,15 +18,13 @@ mod terms;
 mod tests;
 mod turn;
 
-use std::sync::Arc;
-
 pub use agenda::AgendaInput;
 pub use goals::GoalChange;
 pub use opening::{Prompts, branch, open_comparison, start};
 pub use spending::time_left;
 pub use terms::*;
 
-use crate::{Event, ItemId, Lender, Record, Settings, Stage, ThreadState, TurnId};
+use crate::{Event, ItemId, Record, Stage, ThreadState, TurnId};
 
 pub fn decide(state: &ThreadState, input: Input, facts: &Facts) -> Result<Decision, Refusal> {
     let mut draft = Draft::new(state.clone(), facts);
@@ -162,43 +161,6 @@ impl<'a> Draft<'a> {
 
     fn effect(&mut self, effect: Effect) {
         self.decision.effects.push(effect);
-    }
-
-    fn configure(&mut self, settings: Settings) -> Result<(), Refusal> {
-        let current = &self.state().settings;
-        for (setting, differs) in
-            [("provider", settings.provider != current.provider), ("cwd", settings.cwd != current.cwd)]
-        {
-            if differs && self.state().is_busy() {
-                return Err(Refusal::InUse(setting));
-            }
-        }
-        self.adopt(settings.reviewing(self.state().turn.as_ref().is_some_and(|turn| turn.is_review)));
-        Ok(())
-    }
-
-    fn adopt(&mut self, settings: Settings) {
-        if settings != *self.state().settings {
-            let earlier = self.state().settings.clone();
-            self.emit(Event::Configured(Arc::new(settings)));
-            self.revoke_grants_of(&earlier);
-        }
-    }
-
-    fn revoke_grants_of(&mut self, earlier: &Settings) {
-        if !self.state().grants.is_empty() && !self.state().settings.keeps_grants_of(earlier) {
-            self.emit(Event::GrantsRevoked);
-        }
-    }
-
-    fn instruct(&mut self, Prompts { instructions, briefing, mode, tools }: Prompts) {
-        let lent = tools.map(|tools| Event::Lent { lender: Lender::Client, tools });
-        for event in [instructions.map(Event::Instructed), briefing.map(Event::Briefed), lent].into_iter().flatten() {
-            self.emit(event);
-        }
-        if let Some(words) = mode {
-            self.guide_mode(&words);
-        }
     }
 }
 

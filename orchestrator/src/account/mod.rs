@@ -42,8 +42,7 @@ pub async fn edit_files<T: Send + 'static>(
     edit: impl FnOnce(&CredentialFiles) -> Result<T, String> + Send + 'static,
 ) -> Result<T, rpc::Error> {
     let files = CredentialFiles::in_home(&host.home.0);
-    let edited = tokio::task::spawn_blocking(move || edit(&files)).await;
-    edited.map_err(rpc::Error::internal)?.map_err(rpc::Error::internal)
+    crate::methods::blocking(move || edit(&files)).await?.map_err(rpc::Error::internal)
 }
 
 pub fn announce_completion(session: &Session, login_id: Option<String>, error: Option<String>) {

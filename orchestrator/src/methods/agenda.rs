@@ -1,9 +1,6 @@
 //! `thread/goal/*` and `thread/queue/*`.
 
-use std::sync::Arc;
-
 use rookery_actors::{AgendaCommand, Command};
-use rookery_config::Config;
 use rookery_domain::{ClientMetadata, ItemId, Submission, Text, ThreadId, machine::GoalChange};
 use rookery_persistence::timeline;
 use rookery_protocol::{
@@ -89,10 +86,5 @@ fn notes(notes: Option<ClientMetadata>) -> Result<Option<ClientMetadata>, rpc::E
 impl Call {
     fn change_agenda(&self, thread: ThreadId, command: AgendaCommand) -> Handled {
         self.submit(thread, Command::Agenda(Box::new(command)))
-    }
-
-    /// What this connection's turns on that thread run with.
-    pub(super) fn config_for(&self, thread: ThreadId) -> Result<Arc<Config>, rpc::Error> {
-        self.session.config(self.session.thread_config(thread).as_ref())
     }
 }

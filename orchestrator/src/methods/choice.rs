@@ -1,7 +1,7 @@
 //! Completes a request that names no provider, or a provider and no model. Only what the configuration cannot tell is
 //! asked of a server, and only that request waits for it.
 
-use std::{path::PathBuf, time::Duration};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use rookery_config::{Config, ProviderChoice, local_providers};
 use rookery_domain::{Settings, SettingsChange, ThreadId};
@@ -9,7 +9,7 @@ use rookery_protocol::rpc;
 use rookery_providers::{Freshness, ListedModel, Listing};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::overrides::stored_settings;
+use super::blocking;
 use crate::connection::Session;
 
 /// A server that is not running refuses at once, so this is spent only on a port that accepts and stays silent.
@@ -91,6 +91,13 @@ pub async fn provider(
     };
     config.has_provider(&id).map_err(rpc::Error::invalid)?;
     Ok(id)
+}
+
+/// Nothing if the thread cannot be read. The request itself then fails with the reason, unless it is a repeat.
+pub async fn stored_settings(session: &Session, thread: ThreadId) -> Option<Arc<Settings>> {
+    let log = session.host.agents.log(thread);
+    let summary = blocking(move || log.summary()).await.ok()?.ok()?;
+    Some(summary.settings)
 }
 
 struct LocalServer {

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use tokio::sync::Mutex;
 
-use super::{Call, Handled};
+use super::{Call, Handled, blocking};
 use crate::connection::Session;
 
 /// A home has one host, so this orders all its writers. It is fair, so a read sees each write that was sent before it.
@@ -56,5 +56,5 @@ pub(super) async fn answer<T: Serialize>(
         let _turn = turn;
         call.answer(&work(&call.session)?)
     };
-    tokio::task::spawn_blocking(work).await.map_err(rpc::Error::internal)?
+    blocking(work).await?
 }

@@ -12,7 +12,7 @@ use rookery_protocol::{
 };
 use rookery_tools::file_search::Root;
 
-use super::{Call, Handled, short};
+use super::{Call, Handled, blocking, short};
 
 const MAX_SESSIONS: usize = 64;
 const MAX_ROOTS: usize = 32;
@@ -111,7 +111,7 @@ impl Call {
             let environment = session.config(None).ok().map(|config| config.environment());
             session.host.agents.tools().finder.search(&query, &roots, environment.as_deref())
         };
-        tokio::task::spawn_blocking(search).await.map_err(rpc::Error::internal)
+        blocking(search).await
     }
 }
 

@@ -20,7 +20,7 @@ use rookery_tools::files::{self, Watch};
 use serde::Serialize;
 use tokio::{sync::oneshot, task::spawn_blocking, time::sleep};
 
-use super::{Call, Handled, short};
+use super::{Call, Handled, blocking, short};
 
 const MAX_WATCHES: usize = 1024;
 /// The changes of this long go out together.
@@ -158,7 +158,7 @@ async fn attempt<T: Send + 'static>(
             rpc::Error::internal(message)
         }
     };
-    spawn_blocking(move || work(&path).map_err(|cause| explain(&path, cause))).await.map_err(rpc::Error::internal)?
+    blocking(move || work(&path).map_err(|cause| explain(&path, cause))).await?
 }
 
 /// Without a final slash, which would make a symlink stand for its target.

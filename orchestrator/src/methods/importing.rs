@@ -7,7 +7,7 @@ use rookery_domain::ThreadId;
 use rookery_importer::{Error, Importer, Ledger, Shelf};
 use rookery_protocol::{CodexImport, ImportCodexParams, ImportCodexResponse, ImportOutcome, ThreadStatus, rpc};
 
-use super::{Call, Handled, overrides::warn};
+use super::{Call, Handled, blocking, overrides::warn};
 use crate::connection::Session;
 
 const THREADS_PER_REQUEST: usize = 200;
@@ -99,8 +99,4 @@ async fn import(
         Ok(imported)
     })
     .await
-}
-
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> Result<T, rpc::Error> {
-    tokio::task::spawn_blocking(work).await.map_err(rpc::Error::internal)
 }

@@ -7,7 +7,7 @@ use rookery_domain::{Context, ItemId, Part, Span, UserMessage, prompt, wire};
 use rookery_protocol::{AdditionalContext, ContextEntry, ContextKind, TextElement, UserInput, rpc};
 use rookery_tools::images::{checked_data_url, data_url};
 
-use super::short;
+use super::{blocking, short};
 use crate::connection::Session;
 
 const MAX_PARTS: usize = 1024;
@@ -79,9 +79,8 @@ async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {
             let url = match url {
                 _ if url.starts_with("https://") || url.starts_with("http://") => url,
                 _ if url.starts_with("data:image/") => {
-                    let checked = tokio::task::spawn_blocking(|| checked_data_url(url)).await;
                     let unreadable = |cause| rpc::Error::invalid(format!("cannot read an image's data: URL: {cause}"));
-                    checked.map_err(rpc::Error::internal)?.map_err(unreadable)?
+                    blocking(|| checked_data_url(url)).await?.map_err(unreadable)?
                 }
                 _ => {
                     return Err(rpc::Error::invalid(
@@ -93,9 +92,7 @@ async fn part(session: &Session, input: UserInput) -> Result<Part, rpc::Error> {
         }
         UserInput::LocalImage { path, detail } => {
             let file = session.resolve(&path);
-            let url = tokio::task::spawn_blocking(move || data_url(&file, MAX_IMAGE_BYTES))
-                .await
-                .map_err(rpc::Error::internal)?;
+            let url = blocking(move || data_url(&file, MAX_IMAGE_BYTES)).await?;
             let unreadable = |cause| format!("cannot read the image {:.1000}: {cause}", path.display().to_string());
             let url = url.map_err(|cause| rpc::Error::invalid(unreadable(cause)))?.into();
             Part::Image { url, path: Some(path), detail: detail.and_then(wire::name_of) }

@@ -3,6 +3,7 @@
 mod account;
 mod agenda;
 mod board;
+mod call;
 mod choice;
 mod comparisons;
 mod config;
@@ -30,32 +31,20 @@ mod turns;
 
 use std::sync::Arc;
 
+pub use call::blocking;
+use call::{Call, Handled};
 pub use exec::Programs;
 pub use file_search::FileSearches;
 pub use fs::Files;
-use futures_util::future::BoxFuture;
 pub use mcp::McpLogins;
-use rookery_actors::{Agents, Command, Peer, Reply};
-use rookery_domain::ThreadId;
+use rookery_actors::Reply;
 use rookery_protocol::{self as protocol, Request, rpc};
 pub use search::Searches;
-use serde::Serialize;
 use serde_json::value::RawValue;
 pub use skills::ListedSkills;
 pub use store::Transfers;
-use tokio::sync::oneshot;
 
 use crate::connection::Session;
-
-/// A handler answers through its call, or leaves that to a thread's actor. An error is sent for it.
-type Handled = Result<(), rpc::Error>;
-
-/// One request of an initialized connection.
-struct Call {
-    session: Arc<Session>,
-    peer: Arc<Peer>,
-    reply: Reply,
-}
 
 pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, reply: &Reply) -> Handled {
     if method == protocol::InitializeParams::METHOD {
@@ -176,52 +165,6 @@ pub fn route(session: &Arc<Session>, method: &str, params: Option<&RawValue>, re
         StoreGcParams => store::gc,
     }
     Ok(())
-}
-
-impl Call {
-    /// Requests run side by side, but those about one thread in the order in which they came.
-    fn spawn<P: Request, F: Future<Output = Handled> + Send + 'static>(self, params: P, handler: fn(Self, P) -> F) {
-        let ahead = params.thread().and_then(|thread| self.session.line_up(thread, &self.reply));
-        spawn_after(ahead, self.reply.clone(), Box::pin(handler(self, params)));
-    }
-
-    fn agents(&self) -> &Agents {
-        &self.session.host.agents
-    }
-
-    fn answer(&self, result: &impl Serialize) -> Handled {
-        self.reply.send(result);
-        Ok(())
-    }
-
-    fn submit(&self, thread: ThreadId, command: Command) -> Handled {
-        let (peer, reply) = (self.peer.clone(), self.reply.clone());
-        self.agents().submit(thread, rookery_actors::Request { peer, reply, command });
-        Ok(())
-    }
-
-    /// Answers from the store. Reading and serialising both happen off the runtime's thread.
-    async fn answer_from_store<T: Serialize>(
-        &self,
-        read: impl FnOnce(&Agents) -> rookery_persistence::Result<T> + Send + 'static,
-    ) -> Handled {
-        self.session.wait_for_room(&self.reply).await;
-        let (agents, reply) = (self.agents().clone(), self.reply.clone());
-        self.reply.send_encoded(self.agents().read(move || Ok(reply.encode(&read(&agents)?))).await?);
-        Ok(())
-    }
-}
-
-/// Not generic, since tokio compiles a task's machinery anew for each type of future.
-fn spawn_after(ahead: Option<oneshot::Receiver<()>>, reply: Reply, handling: BoxFuture<'static, Handled>) {
-    tokio::spawn(async move {
-        if let Some(ahead) = ahead {
-            let _ = ahead.await;
-        }
-        if let Err(error) = handling.await {
-            reply.fail(&error);
-        }
-    });
 }
 
 /// Refuses a name or a key that is too long to keep in a thread's summary.

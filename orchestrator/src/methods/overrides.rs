@@ -12,7 +12,10 @@ use rookery_protocol::{
     CollaborationMode, Notification, SandboxPolicy, ThreadOverrides, TurnOverrides, Unserved, WarningNotification, rpc,
 };
 
-use super::{choice, permissions, short};
+use super::{
+    choice::{self, stored_settings},
+    permissions, short,
+};
 use crate::connection::{ConfigMap, Session};
 
 /// What `thread/start`, `thread/resume` or `thread/fork` asks for.
@@ -116,13 +119,6 @@ pub async fn for_turn(
     }
     let change = permitted(session, config, change(session, config, overrides, sandbox)?, None);
     choice::for_thread(session, config, thread, change).await
-}
-
-/// Nothing if the thread cannot be read. The request itself then fails with the reason, unless it is a repeat.
-pub async fn stored_settings(session: &Session, thread: ThreadId) -> Option<Arc<Settings>> {
-    let log = session.host.agents.log(thread);
-    let summary = tokio::task::spawn_blocking(move || log.summary()).await.ok()?.ok()?;
-    Some(summary.settings)
 }
 
 /// With the layers of the project that the thread is in once it has moved to `cwd`.

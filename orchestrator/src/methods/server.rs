@@ -8,7 +8,7 @@ use rookery_protocol::{
     ServerStatusResponse, VERSION, attach::Role, rpc,
 };
 
-use super::{Call, Handled};
+use super::{Call, Handled, blocking};
 use crate::connection::Session;
 
 const EXTENSIONS: [&str; 12] = [
@@ -95,5 +95,5 @@ pub(super) async fn status(call: Call, _: ServerStatusParams) -> Handled {
             mcp_servers,
         })
     };
-    tokio::task::spawn_blocking(survey).await.map_err(rpc::Error::internal)?
+    blocking(survey).await?
 }

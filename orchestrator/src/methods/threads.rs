@@ -122,7 +122,7 @@ impl Call {
 
     fn open_new(&self, made: Made, map: Option<ConfigMap>, open: Open) -> Handled {
         self.session.set_thread_config(made.log.thread(), map);
-        self.agents().open_new(made, open, self.peer.clone(), self.reply.clone());
+        self.agents().open_new(made, open, self.caller());
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rookery_actors::{Command, Prompt};
+use rookery_actors::{Command, Prompt, Purpose};
 use rookery_domain::{ItemId, Json, SettingsChange, ThreadId, UserMessage, wire};
 use rookery_protocol::{
     CollaborationModeListParams, CollaborationModeListResponse, CollaborationPreset, ModeKind, ReviewStartParams,
@@ -17,12 +17,11 @@ pub(super) async fn start(call: Call, params: TurnStartParams) -> Handled {
     }
     let config = call.config_for(params.thread_id)?;
     let prompt = Prompt {
+        purpose: Purpose::Turn,
         budget: params.overrides.budget.map(Into::into),
         change: overrides::for_turn(&call.session, &config, params.thread_id, params.overrides).await?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         context: params.additional_context.map(input::context).transpose()?,
-        steers: None,
-        reviews: None,
         output_schema: params.output_schema.as_ref().map(Json::from),
         config,
     };
@@ -34,8 +33,7 @@ pub(super) async fn steer(call: Call, params: TurnSteerParams) -> Handled {
         config: call.config_for(params.thread_id)?,
         message: message(&call, params.thread_id, params.input, params.client_user_message_id).await?,
         context: params.additional_context.map(input::context).transpose()?,
-        steers: Some(params.expected_turn_id),
-        reviews: None,
+        purpose: Purpose::Steer { expected_turn: params.expected_turn_id },
         change: SettingsChange::default(),
         output_schema: None,
         budget: None,
@@ -48,7 +46,7 @@ pub(super) async fn review(call: Call, params: ReviewStartParams) -> Handled {
     let (subject, text) = wire::review_request(&params.target).map_err(rpc::Error::invalid)?;
     let input = vec![UserInput::Text { text, text_elements: Vec::new() }];
     let mut prompt = Prompt::plain(message(&call, params.thread_id, input, None).await?, config);
-    prompt.reviews = Some(subject);
+    prompt.purpose = Purpose::Review { subject };
     call.submit(params.thread_id, Command::Prompt(prompt))
 }
 

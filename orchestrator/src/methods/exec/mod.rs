@@ -13,7 +13,7 @@ use rookery_protocol::{Empty, ExecParams, ExecResizeParams, ExecTerminateParams,
 use run::{Control, Controls};
 use tokio::sync::{Notify, mpsc};
 
-use super::{Call, Handled};
+use super::{Call, Handled, blocking};
 use crate::connection::Session;
 
 const MAX_PROGRAMS: usize = 256;
@@ -79,8 +79,7 @@ pub(super) fn start(call: Call, params: ExecParams) -> impl Future<Output = Hand
         let ended = run::run(&call, plan::Plan::read(&call.session, params)?, controls).await?;
         drop(entry);
         let reply = call.reply.clone();
-        let line = tokio::task::spawn_blocking(move || reply.encode(&ended.into_response())).await;
-        call.reply.send_encoded(line.map_err(rpc::Error::internal)?);
+        call.reply.send_encoded(blocking(move || reply.encode(&ended.into_response())).await?);
         Ok(())
     }
 }

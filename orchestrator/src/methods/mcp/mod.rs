@@ -19,7 +19,7 @@ use serde::Serialize;
 pub(super) use status::list;
 use tokio::time::{Instant, timeout_at};
 
-use super::{Call, Handled};
+use super::{Call, Handled, blocking};
 
 /// How many of a connection's threads get their lists at a reload. The others' next turn asks for them.
 const MAX_RELOADED_THREADS: usize = 16;
@@ -104,7 +104,7 @@ async fn answer<T: Serialize + Send + 'static>(
     };
     call.session.wait_for_room(&call.reply).await;
     let reply = call.reply.clone();
-    tokio::task::spawn_blocking(move || reply.send(&result)).await.map_err(rpc::Error::internal)
+    blocking(move || reply.send(&result)).await
 }
 
 /// A call outside any turn, whose questions go to the client that made it.

@@ -15,6 +15,21 @@ async fn a_second_windows_settings_hold_only_from_its_own_turn_on() {
 }
 
 #[tokio::test]
+async fn a_refused_request_does_not_cost_a_second_window_its_sandbox() {
+    let world = World::new().await;
+    let (first, mut second) = (world.app().await, world.app().await);
+    for method in ["turn/start", "thread/settings/update"] {
+        let thread = first.thread_with(json!({"sandbox": "workspace-write"})).await;
+        second.ok("thread/resume", json!({"threadId": thread, "sandbox": "read-only"})).await;
+        let roots = vec![format!("/{}", "x".repeat(5000))];
+        let too_large = json!({"threadId": thread, "input": text("hi"), "runtimeWorkspaceRoots": roots});
+        assert_has(second.refused(method, too_large).await, "4096 bytes");
+        second.play(&thread, &[Step::sh("touch written")]).await;
+        assert_eq!(world.read("written"), None, "after {method}");
+    }
+}
+
+#[tokio::test]
 async fn a_follower_that_resumes_again_is_asked_again() {
     let world = World::new().await;
     let mut app = world.app().await;

@@ -186,13 +186,14 @@ impl Thread {
                 Arc::new(UserMessage { id: ItemId::generate(), client_id: None, parts: Vec::from_iter(objective) })
             }
         };
-        let settings = self.settings_for(&self.take_wish(&peer))?;
+        let settings = self.settings_for(&self.wish_of(&peer))?;
         let runner = self.take_charge(&peer, &config, &settings)?;
         runner.access.clone().map_err(rpc::Error::invalid)?;
         check_folder(&settings.cwd)?;
         self.open_purse(&runner.config).await?;
         let Guided { message, guidance, warnings } = self.guide(&config, &settings, message, <_>::default()).await;
         warnings.into_iter().for_each(|warning| self.me.loaded.feed.lock().warn(warning));
+        self.forget_wish(&peer);
         self.note(Input::Configure { settings, prompts: Prompts::default() });
         if is_returning {
             self.note(Input::Agenda(AgendaInput::Expire));

@@ -1,6 +1,6 @@
 //! Describing a thread to a client and subscribing it, in one step, so that it misses nothing and sees nothing twice.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rookery_domain::{
     Opening, Phase, Seq, Settings, SettingsChange, ThreadState,
@@ -33,7 +33,7 @@ impl Thread {
         // Opening a thread in a second window must not change the rights under which the first one works.
         let continues = continue_with.is_some() && matches!(self.state.phase(), Some(Phase::Parked { .. }));
         let defers = !continues && self.me.loaded.feed.lock().has_others_than(peer);
-        self.take_wish(peer);
+        self.forget_wish(peer);
         if defers && wished != *self.state.settings {
             self.me.loaded.wishes.lock().push((Arc::downgrade(peer), change));
         }
@@ -82,11 +82,16 @@ impl Thread {
     }
 
     /// The settings that this client asked for as it opened the thread, if they have not taken effect.
-    pub(super) fn take_wish(&self, peer: &Arc<Peer>) -> SettingsChange {
-        let mut wishes = self.me.loaded.wishes.lock();
-        wishes.retain(|(wisher, _)| wisher.strong_count() > 0);
-        let wish = wishes.extract_if(.., |(wisher, _)| wisher.as_ptr() == Arc::as_ptr(peer)).next();
-        wish.map(|(_, change)| change).unwrap_or_default()
+    pub(super) fn wish_of(&self, peer: &Arc<Peer>) -> SettingsChange {
+        let wishes = self.me.loaded.wishes.lock();
+        let wish = wishes.iter().find(|(wisher, _)| wisher.as_ptr() == Arc::as_ptr(peer));
+        wish.map(|(_, change)| change.clone()).unwrap_or_default()
+    }
+
+    /// Only once nothing can be refused any more, or the client's next try would run with another's rights.
+    pub(super) fn forget_wish(&self, peer: &Arc<Peer>) {
+        let is_of_another = |wisher: &Weak<Peer>| wisher.strong_count() > 0 && wisher.as_ptr() != Arc::as_ptr(peer);
+        self.me.loaded.wishes.lock().retain(|(wisher, _)| is_of_another(wisher));
     }
 
     /// Apps send their instructions again with each resume. Logging them again would cost the prompt cache.

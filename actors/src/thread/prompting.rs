@@ -27,7 +27,8 @@ impl Thread {
             return Ok(None);
         }
 
-        let change = if self.state.is_busy() { change } else { self.take_wish(peer).then(change) };
+        let grants_wish = !self.state.is_busy() && !matches!(purpose, Purpose::Steer { .. });
+        let change = if grants_wish { self.wish_of(peer).then(change) } else { change };
         let settings = self.settings_for(&change)?;
         let (was_busy, mut lacks_access) = (self.state.is_busy(), None);
         if !was_busy {
@@ -50,6 +51,9 @@ impl Thread {
             return Err(rpc::Error::invalid(format!("the thread's turn stays parked: {cause}")));
         }
         let committed = self.commit(decision).await?;
+        if grants_wish {
+            self.forget_wish(peer);
+        }
         self.answer_prompt(&purpose, wire::running_turn(id, started_at), caller);
         warnings.into_iter().for_each(|warning| self.me.loaded.feed.lock().warn(warning));
         self.wakes_wards = (!was_busy).then_some(config);
@@ -80,7 +84,7 @@ impl Thread {
 
     pub(super) async fn configure(&mut self, change: SettingsChange, config: Arc<Config>, caller: &Caller) -> Served {
         // What the client asked for as it opened the thread must not undo this later.
-        let change = self.take_wish(&caller.peer).then(change);
+        let change = self.wish_of(&caller.peer).then(change);
         let input = Input::Configure { settings: self.settings_for(&change)?, prompts: <_>::default() };
         let decision = self.decide_in_mode(&change, input)?;
         // A goal waits for plan mode to end.
@@ -89,6 +93,7 @@ impl Thread {
             self.keep_for(&caller.peer);
         }
         let committed = self.commit(decision).await?;
+        self.forget_wish(&caller.peer);
         caller.reply.send(&Empty {});
         if frees_goal {
             self.sponsor_due(&caller.peer, config, false);

@@ -46,8 +46,9 @@ impl Feed {
         self.kept_through.take()
     }
 
+    /// A guardian hands down its clients or, when it works without any, just its keeper.
     pub fn has_guardian(&self) -> bool {
-        !self.audience.guests.is_empty()
+        !self.audience.guests.is_empty() || self.kept_through.is_some()
     }
 
     pub fn release(&mut self, thread: ThreadId) {

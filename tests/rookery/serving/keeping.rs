@@ -94,6 +94,25 @@ async fn a_comparison_is_kept_through_a_crash() {
 }
 
 #[tokio::test]
+async fn a_comparisons_budget_covers_a_sub_agent_that_starts_after_the_tab_has_closed() {
+    let world = World::new().await;
+    let server = Server::start(&world).await;
+    let tab = server.tab().await;
+    let task = json!({"message": script(&vec![Step::sh("true"); 12])});
+    let steps = [Step::call("spawn_agent", &task.to_string()).gated("go"), Step::call("wait_agent", "{}")];
+    let variants = json!([{"label": "a", "input": text(&script(&steps))}]);
+    let params = json!({"threadId": tab.thread().await, "variants": variants, "budget": {"modelCalls": 5}});
+    let id = tab.ok("comparison/start", params).await["comparison"]["id"].take();
+    close(&server, tab).await;
+    world.model.open_gate("go");
+
+    let watcher = world.app().await;
+    let read = async || watcher.ok("comparison/read", json!({"comparisonId": id})).await["comparison"].take();
+    eventually("the comparison to end", async || read().await["status"] == "completed").await;
+    assert_eq!(world.model.requests().len(), 5);
+}
+
+#[tokio::test]
 async fn all_clients_see_one_order_and_the_first_answer_wins() {
     let world = World::new().await;
     let server = Server::start(&world).await;

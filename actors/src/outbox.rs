@@ -83,6 +83,11 @@ impl Outbox {
         });
     }
 
+    /// The stream's next delta starts a line of its own, behind all that is queued.
+    pub(crate) fn break_stream(&self, stream: (ItemId, Channel)) {
+        self.queue.lock().deltas.remove(&stream);
+    }
+
     fn add(&self, bytes: usize, add: impl FnOnce(&mut Queue)) {
         let mut queue = self.queue.lock();
         if queue.state != State::Open {

@@ -91,3 +91,34 @@ async fn agents_beyond_the_limit_on_open_files_wait_and_do_not_fail() {
     }
     assert_eq!(app.all("error"), json!([]));
 }
+
+#[tokio::test]
+async fn a_client_that_resumes_while_it_is_behind_gets_an_items_text_after_its_start() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let thread = app.thread().await;
+    app.play(&thread, &[Step::say("x".repeat(2 << 20))]).await;
+
+    let mut slow = world.command(&["app-server"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut stdin = slow.stdin.take().unwrap();
+    let request =
+        |id: &str, method: &str, params: Value| rpc::line(&json!({"id": id, "method": method, "params": params}));
+    let hello = request("hello", "initialize", json!({"clientInfo": {"name": "slow", "version": "1"}}));
+    stdin.write_all(&hello).await.unwrap();
+    // The new name tells the other client that the resume has been served.
+    let mut resume = async |app: &mut App, id: &str, params: Value| {
+        let naming = request("naming", "thread/name/set", json!({"threadId": thread, "name": id}));
+        stdin.write_all(&[request(id, "thread/resume", params), naming].concat()).await.unwrap();
+        app.until("thread/name/updated", json!({"threadName": id})).await;
+    };
+    resume(&mut app, "first", json!({"threadId": thread})).await;
+    let turn = app.begin(&thread, &[Step::say("so far").gated("never")]).await;
+    let delta = app.until("item/agentMessage/delta", json!({"turnId": turn})).await["params"].take();
+    let seq = app.read(&thread).await["seq"].take();
+    resume(&mut app, "again", json!({"threadId": thread, "afterSeq": seq, "excludeTurns": true})).await;
+
+    let client = rookery_client::Client::new(slow.stdout.take().unwrap(), stdin);
+    while client.next_raw().await.unwrap()["id"] != "again" {}
+    assert_eq!(client.next_raw().await.unwrap()["method"], "item/started");
+    assert_eq!(client.next_raw().await.unwrap()["params"], delta);
+}

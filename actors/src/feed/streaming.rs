@@ -83,6 +83,8 @@ impl InFlight {
     pub fn replay(&self, thread: ThreadId, peer: &Arc<Peer>) {
         peer.notify(&self.started(thread));
         for (channel, text) in &self.texts {
+            // The client starts the item afresh, so its text must not join a delta that waits further ahead.
+            peer.outbox.break_stream((self.id(), *channel));
             self.send_text(thread, *channel, text, true, slice::from_ref(peer));
         }
     }

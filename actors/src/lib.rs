@@ -18,6 +18,7 @@ mod board;
 mod branching;
 mod comparison;
 mod creating;
+mod deleting;
 mod ebb;
 pub mod faults;
 mod feed;

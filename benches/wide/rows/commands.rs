@@ -95,8 +95,10 @@ async fn client_command(site: &Site<'_>, kilobytes: usize) -> Outcome<Cost> {
 async fn typing(site: &Site<'_>, bytes: usize) -> Outcome<Cost> {
     let typed = Inputs::new().prose(bytes) + "\n";
     let input = json!({"session_id": 1, "chars": format!("{typed}\u{4}"), "yield_time_ms": YIELD_MS});
-    let steps = vec![on_terminal("cat > typed", 0), Step::call("write_stdin", &input.to_string())];
-    let (_, cost) = site.time_turn(steps).await?;
+    // In a turn of its own, since a call that leaves a terminal running first waits for its output.
+    let thread = site.app.thread(json!({})).await?;
+    site.play(&thread, vec![on_terminal("cat > typed", 0)]).await?;
+    let (_, cost) = site.time(site.play(&thread, vec![Step::call("write_stdin", &input.to_string())])).await?;
     ensure(site.read("typed")? == typed, "other text was typed").map(|()| cost)
 }
 

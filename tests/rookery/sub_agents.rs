@@ -48,6 +48,18 @@ async fn an_agent_is_spawned_messaged_and_closed_and_each_result_arrives_once() 
 }
 
 #[tokio::test]
+async fn an_agent_inherits_the_effort_only_with_the_model() {
+    let world = World::new().await;
+    let mut app = world.app().await;
+    let started = app.ok("thread/start", json!({"config": {"model_reasoning_effort": "high"}})).await;
+    for (model, effort) in [(started["model"].clone(), json!("high")), (json!("another"), Value::Null)] {
+        let spawn = call("spawn_agent", json!({"model": model, "message": script(&[Step::say("done")])}));
+        let agent = first_agent(&app.play(&started["thread"]["id"], &[spawn, wait()]).await);
+        assert_like(&app.read(&agent).await, json!({"model": model, "reasoningEffort": effort}));
+    }
+}
+
+#[tokio::test]
 async fn an_isolated_agents_work_arrives_by_merging() {
     let world = World::new().await;
     world.commit_project();

@@ -5,8 +5,8 @@ use std::{future, sync::Arc, time::Duration};
 use futures_util::future::select_all;
 use rookery_config::Config;
 use rookery_domain::{
-    AgentReport, AgentStatus, Ending, Event, ItemId, Order, Origin, Outcome, Part, Settings, Source, Spawner, SubAgent,
-    Text, ThreadId, ThreadState, UserMessage,
+    AgentReport, AgentStatus, Ending, Event, ItemId, Order, Origin, Outcome, Part, Settings, SettingsChange, Source,
+    Spawner, SubAgent, Text, ThreadId, ThreadState, UserMessage,
     machine::{Input, Prompts},
     prompt,
 };
@@ -75,7 +75,7 @@ impl Delegating {
         }
 
         let own = Settings::clone(&self.state.settings).handed_down();
-        let (mut settings, mut notes) = (Settings { model: model.unwrap_or(own.model), ..own }, None);
+        let (mut settings, mut notes) = (own.changed(&SettingsChange { model, ..<_>::default() }), None);
         let _unowned = isolated.then(|| services.activity.write(services.tools.workspaces.folder(id).path(), id));
         if isolated {
             let files = services.checkpoint(&settings.cwd, Some(self.config.environment())).await?;

@@ -2,8 +2,9 @@
 //!
 //! `cargo bench --bench file_search -- --peer PATH`
 
+mod support;
+
 use std::{
-    error::Error,
     fs,
     path::{Path, PathBuf},
     process::Stdio,
@@ -13,10 +14,9 @@ use std::{
 use clap::Parser;
 use rookery_client::Client;
 use serde_json::json;
+use support::Outcome;
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
-
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 const WORDS: &str = "account api auth buffer cache client config core data engine event format graph handler index \
                      layout model network parser query render router schema server session store stream test util view";
@@ -40,9 +40,6 @@ struct Options {
     /// Another program that takes `app-server`. The two take turns
     #[arg(long)]
     peer: Option<PathBuf>,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 struct Server {
@@ -53,11 +50,7 @@ struct Server {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("This is no test: use `cargo bench --bench file_search`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     let tree = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR"))?;
     let (root, folders) = (tree.path(), plant(tree.path(), &options)?);
     let mut servers = Vec::new();

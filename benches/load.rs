@@ -56,18 +56,11 @@ struct Options {
     /// The program to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("The load run is no test: use `cargo bench --bench load`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     rookery_os::inherited::allow_many_files();
     let (model, script) = (model_on_own_thread().await?, options.clone());
     model.improvise(move |request| script.answer(request));

@@ -7,10 +7,9 @@ mod support;
 use std::{num::NonZeroUsize, path::PathBuf, time::Instant};
 
 use clap::Parser;
-use rookery_client::Event;
-use rookery_protocol::{Notification, TurnStatus};
+use futures_util::future::try_join_all;
 use rookery_scripted::{ScriptedModel, Step};
-use support::{Outcome, Server};
+use support::{Outcome, app::App, site::Site};
 
 #[derive(Parser)]
 struct Options {
@@ -23,38 +22,27 @@ struct Options {
     rate: NonZeroUsize,
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("This run is no test: use `cargo bench --bench rate_limit`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     let model = ScriptedModel::start().await?;
     model.limit_rate(options.rate);
     model.teach("work", vec![Step::call("no_such_tool", "{}"); options.calls.get() - 1]);
-    let server = Server::start(&options.server, &model).await?;
-    let outcome = measure(&options, &server).await;
-    server.stop().await.and(outcome)
+    let site = Site::new(&options.server, &model, "").await?;
+    site.run(async |site| measure(&options, &site.connect().await?).await).await
 }
 
-async fn measure(options: &Options, server: &Server) -> Outcome {
-    let threads = server.threads(options.agents).await?;
-    let (began, mut completed, mut refused) = (Instant::now(), 0, 0);
-    server.begin_all(&threads, "work").await?;
-    while completed < options.agents {
-        let Event::Notification(notification) = server.client.next().await? else { continue };
-        match *notification {
-            Notification::TurnCompleted(ended) if ended.turn.status == TurnStatus::Completed => completed += 1,
-            Notification::TurnCompleted(ended) => return Err(format!("a turn failed: {:?}", ended.turn.error).into()),
-            Notification::Error(_) => refused += 1,
-            _ => {}
+async fn measure(options: &Options, app: &App) -> Outcome {
+    let threads = try_join_all((0..options.agents).map(|_| app.thread())).await?;
+    let (began, mut refused) = (Instant::now(), 0);
+    for turn in try_join_all(threads.iter().map(|thread| app.begin(thread, "work"))).await? {
+        let end = turn.outcome().await?;
+        if end.status != Some("completed".into()) {
+            return Err(end.complaint().into());
         }
+        refused += end.errors.len();
     }
     let (took, calls) = (began.elapsed().as_secs_f64(), options.agents * options.calls.get());
     let least = calls.saturating_sub(1) / options.rate;

@@ -34,9 +34,6 @@ struct Options {
     /// The program to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 struct Kind {
@@ -63,11 +60,7 @@ fn kinds(agents: usize) -> [Kind; 6] {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("This run is no test: use `cargo bench --bench syncs`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     let model = ScriptedModel::start().await?;
     let mut site = Site::new(&options.server, &model, "").await?;
     let (trace, calls) = (site.home.with_file_name("trace"), SYNCS.join(","));

@@ -40,18 +40,11 @@ struct Options {
     /// The program to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("The soak is no test: use `cargo bench --bench soak`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     let model = ScriptedModel::start().await?;
     let logs = tempfile::tempdir()?;
     Site::new(&options.server, &model, &round::mcp_server(logs.path()))

@@ -33,9 +33,6 @@ struct Options {
     /// The program to measure
     #[arg(long, default_value = env!("CARGO_BIN_EXE_rookery"))]
     server: PathBuf,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -46,11 +43,7 @@ enum Part {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
-    if !options.bench {
-        eprintln!("The store run is no test: use `cargo bench --bench store`.");
-        return Ok(());
-    }
+    let options: Options = support::options();
     let mut report = Report::begin();
     if options.part != Some(Part::Long) {
         large::run(&options, &mut report).await?;

@@ -42,7 +42,7 @@ pub struct Progress {
     /// Those that have completed.
     pub items: Vec<Value>,
     /// The last, even if the turn went on.
-    pub error: Option<Value>,
+    pub errors: Vec<Value>,
     pub status: Option<Value>,
 }
 
@@ -114,7 +114,7 @@ impl Turn {
     /// How much it has streamed. Fails if it has ended, or has met an error.
     pub fn streamed(&self) -> Outcome<usize> {
         match &*self.progress.borrow() {
-            Progress { streamed, error: None, status: None, .. } => Ok(*streamed),
+            Progress { streamed, errors, status: None, .. } if errors.is_empty() => Ok(*streamed),
             other => Err(other.complaint().into()),
         }
     }
@@ -124,9 +124,14 @@ impl Turn {
         self.streamed().map(drop)
     }
 
-    async fn ends_as(mut self, status: &str) -> Outcome<Progress> {
-        let end = patiently("a turn's end", self.progress.wait_for(|it| it.status.is_some())).await??.clone();
-        let is_right = end.status.as_ref().is_some_and(|it| it == status) && end.error.is_none();
+    /// However it went.
+    pub async fn outcome(mut self) -> Outcome<Progress> {
+        Ok(patiently("a turn's end", self.progress.wait_for(|it| it.status.is_some())).await??.clone())
+    }
+
+    async fn ends_as(self, status: &str) -> Outcome<Progress> {
+        let end = self.outcome().await?;
+        let is_right = end.status.as_ref().is_some_and(|it| it == status) && end.errors.is_empty();
         if is_right { Ok(end) } else { Err(end.complaint().into()) }
     }
 }
@@ -144,8 +149,8 @@ impl Progress {
         if is_done { Ok(()) } else { Err(format!("no {kind} completed in {}", json!(self.items)).into()) }
     }
 
-    fn complaint(&self) -> String {
-        format!("a turn has the status {} and the error {}", json!(self.status), json!(self.error))
+    pub fn complaint(&self) -> String {
+        format!("a turn has the status {} and the errors {}", json!(self.status), json!(self.errors))
     }
 }
 
@@ -157,7 +162,7 @@ async fn listen(client: Arc<Client>, turns: Turns) {
         match message["method"].as_str().unwrap_or_default() {
             "item/agentMessage/delta" => note(&|it| it.streamed += params["delta"].as_str().map_or(0, str::len)),
             "item/completed" => note(&|it| it.items.push(params["item"].clone())),
-            "error" => note(&|it| it.error = Some(params["error"].clone())),
+            "error" => note(&|it| it.errors.push(params["error"].clone())),
             "turn/completed" => note(&|it| it.status = Some(params["turn"]["status"].clone())),
             _ => {}
         }

@@ -16,7 +16,6 @@ mod table;
 use std::path::PathBuf;
 
 use clap::Parser;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use support::Outcome;
 
 #[derive(Parser)]
@@ -32,23 +31,15 @@ struct Options {
     /// Runs as the benchmark's own MCP server, with this many tools
     #[arg(long, hide = true)]
     mcp_tools: Option<usize>,
-    /// `cargo bench` passes this, and `cargo test --all-targets` does not
-    #[arg(long, hide = true)]
-    bench: bool,
 }
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Outcome {
-    let options = Options::parse();
+    let options: Options = support::options();
     if let Some(tools) = options.mcp_tools {
         return mcp_server::serve(tools);
     }
-    if !options.bench {
-        eprintln!("The wide run is no test: use `cargo bench --bench wide`.");
-        return Ok(());
-    }
-    let descriptors = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: descriptors.maximum, ..descriptors })?;
+    rookery_os::inherited::allow_many_files();
     let mut rows = rows::all();
     rows.retain(|row| options.filters.is_empty() || options.filters.iter().any(|part| row.name.contains(part)));
     table::print(&rows, &std::path::absolute(options.server)?, options.scale.get()).await

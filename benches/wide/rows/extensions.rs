@@ -41,7 +41,9 @@ pub fn rows() -> Vec<Row> {
 
 async fn start_server(site: &Site<'_>, tools: usize) -> Outcome {
     let program = json!(std::env::current_exe()?);
-    site.configure(|toml| format!("{toml}[mcp_servers.s]\ncommand = {program}\nargs = ['--mcp-tools', '{tools}']\n"))?;
+    site.configure(|toml| {
+        format!("{toml}[mcp_servers.s]\ncommand = {program}\nargs = ['--bench', '--mcp-tools', '{tools}']\n")
+    })?;
     let status = site.app.ask("mcpServerStatus/list", json!({})).await?;
     ensure(status["data"][0]["tools"].as_object().is_some_and(|listed| listed.len() == tools), status)
 }

@@ -62,6 +62,21 @@ fn the_layers_agree_with_one_map_and_so_does_what_a_kill_would_leave() {
 }
 
 #[test]
+fn a_generation_is_cooled_under_a_scan_which_still_finds_all() {
+    let folder = TempDir::new().unwrap();
+    Tree::create(folder.path()).unwrap();
+    let tree = Tree::open(folder.path()).unwrap();
+    let keys = Vec::from_iter((0..64u8).map(|key| Bytes::from(&[key])));
+    tree.apply(&Vec::from_iter(keys.iter().map(|key| (key.clone(), Some(key.clone()))))).unwrap();
+    tree.prepare_next().unwrap();
+    tree.sync().unwrap();
+
+    let scan = tree.scan(keys[0].clone().., Direction::Forward);
+    tree.cool().unwrap();
+    assert_eq!(Vec::from_iter(scan.keys().map(Result::unwrap)), keys);
+}
+
+#[test]
 fn a_full_generation_is_cooled_unasked() {
     let rig = Rig::new();
     let (thread, _) = rig.thread_with(&["hello"]);

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    sync::Arc,
     thread,
     time::Duration,
 };
@@ -83,15 +84,18 @@ impl Generation {
         Ok(past_other_damage(|| self.sled.get(key))?.map(|value| unless_removed(key, value)))
     }
 
-    pub fn range(&self, bounds: Bounds) -> impl DoubleEndedIterator<Item = Result<Write>> + use<> {
-        self.sled.range::<&[u8], _>(bounds).map(|entry| {
+    /// sled's iterator keeps its file open, so it counts as a user. Else closing would wait for it, and fail.
+    pub fn range(self: &Arc<Self>, bounds: Bounds) -> impl DoubleEndedIterator<Item = Result<Write>> + use<> {
+        let in_use = self.clone();
+        self.sled.range::<&[u8], _>(bounds).map(move |entry| {
+            let _ = &in_use;
             let (key, value) = entry?;
             let value = unless_removed(&key, value);
             Ok((key, value))
         })
     }
 
-    pub fn all(&self) -> impl Iterator<Item = Result<Write>> + use<> {
+    pub fn all(self: &Arc<Self>) -> impl Iterator<Item = Result<Write>> + use<> {
         self.range(EVERYTHING)
     }
 

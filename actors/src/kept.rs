@@ -36,7 +36,7 @@ impl KeptThreads {
         let change = move || match keeper {
             Some(name) if fs::read_to_string(&file).is_ok_and(|mark| mark.starts_with(&*name)) => Ok(()),
             Some(name) => files::create_private_folder(&folder)
-                .and_then(|()| files::private_file().open(file)?.write_all(name.as_bytes())),
+                .and_then(|()| files::private_file().truncate(true).open(file)?.write_all(name.as_bytes())),
             None => fs::remove_file(file),
         };
         if let Some(error) = blocking(change).await.err().filter(|error| error.kind() != io::ErrorKind::NotFound) {
@@ -92,5 +92,22 @@ impl Agents {
             }
         };
         stream::iter(services.kept.all_but_those_of(living).await).for_each_concurrent(RECALLS_AT_ONCE, recall).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn another_keeper_starts_its_own_tally() {
+        let (folder, thread) = (tempfile::tempdir().unwrap(), ThreadId::generate());
+        let kept = KeptThreads(folder.path().join("kept"));
+        for name in ["one", "two"] {
+            for deaths in 1..MAX_DEATHS {
+                kept.mark(thread, Some(name.into())).await;
+                assert_eq!(kept.count_death(thread, Some(name.into())).await, deaths);
+            }
+        }
     }
 }

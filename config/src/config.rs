@@ -237,6 +237,7 @@ impl Config {
     fn provider_keys(&self) -> ProviderKeys<'_> {
         let names = self.providers.values().flat_map(Provider::secret_variables);
         let names = names.chain(self.mcp_servers.iter().filter_map(|entry| entry.token_variable.as_deref()));
+        let names = names.chain(self.stack.skipped_key_variables());
         let stored = self.credentials.secrets();
         ProviderKeys::new(&self.connection, names, self.providers.values().flat_map(Provider::secrets).chain(stored))
     }

@@ -91,19 +91,26 @@ impl Source {
 
     /// Compares contents, because two quick edits can leave the same size and timestamp.
     fn snapshot(&self) -> Result<Arc<Snapshot>, ConfigError> {
-        let config_text = if self.skipped.user_config { None } else { read_text(&self.config_path)? };
+        let config_text = read_text(&self.config_path);
+        let config_text = if self.skipped.user_config { config_text.unwrap_or_default() } else { config_text? };
         let credentials = Inputs::read(&self.connection);
         let requirements = Requirements::read(&self.connection.home)?;
         let latest = self.latest.lock().clone().filter(|it| *it.stack.requirements == requirements);
         if let Some(latest) = latest.filter(|it| it.config_text == config_text && it.credentials == credentials) {
             return Ok(latest);
         }
+        let file = Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default());
+        let (file, skipped_file) = match self.skipped.user_config {
+            true => (Node::from_file(&self.config_path, "")?, file.ok().map(Arc::new)),
+            false => (file?, None),
+        };
         let stack = Stack {
             connection: self.connection.clone(),
             skips_rules: self.skipped.rules,
             stored: credentials.parse(),
             requirements: Arc::new(requirements),
-            file: Arc::new(Node::from_file(&self.config_path, config_text.as_deref().unwrap_or_default())?),
+            file: Arc::new(file),
+            skipped_file,
             projects: Arc::default(),
             flags: self.flags.clone(),
             request: Arc::new(Node::empty()),

@@ -3,8 +3,13 @@
 use std::{path::PathBuf, sync::Arc};
 
 use crate::{
-    Config, ConfigError, connection::Connection, credentials::Stored, layer::Node, lookup::Lookup,
-    project::ProjectLayer, requirements::Requirements,
+    Config, ConfigError,
+    connection::Connection,
+    credentials::Stored,
+    layer::{Content, Node},
+    lookup::Lookup,
+    project::ProjectLayer,
+    requirements::Requirements,
 };
 
 pub const FILE_NAME: &str = "config.toml";
@@ -16,6 +21,8 @@ pub struct Stack {
     pub skips_rules: bool,
     pub stored: Arc<Stored>,
     pub requirements: Arc<Requirements>,
+    /// The user's file if the connection does without it. It is no layer.
+    pub skipped_file: Option<Arc<Node>>,
     /// The user's file, which holds the profiles too.
     pub file: Arc<Node>,
     pub projects: Arc<[ProjectLayer]>,
@@ -26,6 +33,24 @@ pub struct Stack {
 impl Stack {
     pub fn file_path(&self) -> PathBuf {
         self.connection.home.join(FILE_NAME)
+    }
+
+    /// The variables that a skipped file names still hold keys.
+    pub fn skipped_key_variables(&self) -> Vec<&str> {
+        let Some(file) = &self.skipped_file else { return Vec::new() };
+        let mut names: Vec<&Node> = Vec::new();
+        for (_, provider) in file.at(&["model_providers"]).into_iter().flat_map(Node::entries) {
+            names.extend(provider.at(&["env_key"]));
+            names.extend(provider.at(&["env_http_headers"]).into_iter().flat_map(Node::entries).map(|(_, name)| name));
+        }
+        for (_, server) in file.at(&["mcp_servers"]).into_iter().flat_map(Node::entries) {
+            names.extend(server.at(&["bearer_token_env_var"]));
+        }
+        let names = names.into_iter().filter_map(|name| match &name.content {
+            Content::Plain(value) => value.as_str(),
+            Content::Table(_) => None,
+        });
+        names.map(str::trim).collect()
     }
 
     pub fn config(&self) -> Result<Arc<Config>, ConfigError> {

@@ -154,6 +154,20 @@ async fn without_the_users_file_the_login_the_flags_and_the_requirements_hold() 
 }
 
 #[tokio::test]
+async fn without_the_users_file_commands_still_see_no_key_that_it_names() {
+    let world = World::new().await;
+    world.configure(
+        "model_providers.own = { env_key = 'FIRST', env_http_headers = { x-key = 'SECOND' } }\n\
+         mcp_servers.own = { bearer_token_env_var = 'THIRD' }",
+    );
+    let prompt = script(&[Step::sh("echo \"<$FIRST$SECOND$THIRD$PLAIN>\"")]);
+    let mut command = world.command(&["exec", "--ignore-user-config", &prompt]);
+    let ran = Ran::of(command.envs([("FIRST", "a"), ("SECOND", "b"), ("THIRD", "c"), ("PLAIN", "d")])).await;
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    assert_has(&world.tool_results()[0], "<d>");
+}
+
+#[tokio::test]
 async fn ignoring_the_rules_leaves_those_that_are_required() {
     let world = World::new().await;
     world.commit_project();
